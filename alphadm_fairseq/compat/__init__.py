@@ -1,0 +1,31 @@
+"""Workarounds for fairseq 0.12.2 on today's Python, PyTorch and numpy.
+
+Each mend is applied in memory as its module is imported; no file of fairseq's is edited. The
+start-up hook loads this package on its own, before torch and fairseq and without its parent. So
+its modules import those two only inside functions, and nothing from the rest of the project.
+"""
+
+from . import checkpoints, configs, importing, models, trainer, user_dir
+
+
+def install() -> None:
+    """Mend the modules that are loaded, and the others as they load. Idempotent."""
+    if importing.is_installed():
+        return
+    configs.provide_typing_io()
+    importing.install(
+        around={
+            "hydra.conf": configs.hashable_dataclasses,
+            "fairseq.dataclass.configs": configs.hashable_dataclasses,
+            "fairseq.models.transformer.transformer_config": configs.hashable_dataclasses,
+        },
+        after={
+            "hydra.core.plugins": [configs.scan_plugins_without_find_module],
+            "fairseq.utils": [user_dir.find_user_dir_on_sys_path],
+            "fairseq.checkpoint_utils": [checkpoints.allow_checkpoint_types],
+            "fairseq.distributed.utils": [checkpoints.allow_configs_in_broadcasts],
+            "fairseq.data.data_utils": [models.bucket_with_current_numpy],
+            "fairseq.modules.transformer_layer": [models.keep_off_encoder_fast_path],
+            "fairseq.trainer": [trainer.count_work_before_dummy, trainer.replay_rate_decision],
+        },
+    )

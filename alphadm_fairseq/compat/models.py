@@ -1,0 +1,33 @@
+"""Keeps fairseq's layers and batching off interfaces that torch and numpy have changed."""
+
+import functools
+from typing import Any
+
+
+def keep_off_encoder_fast_path(transformer_layer: Any) -> None:
+    """A loaded post-norm encoder calls a private torch kernel, whose signature has changed.
+
+    The call fails with "Mask Type should be defined". The layer's ordinary path computes the
+    same function, and is the one that it was trained with.
+    """
+    layer = transformer_layer.TransformerEncoderLayerBase
+    original = layer.__init__
+
+    @functools.wraps(original)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        self.can_use_fastpath = False
+
+    layer.__init__ = __init__
+
+
+def bucket_with_current_numpy(data_utils: Any) -> None:
+    """--num-batch-buckets passes ``interpolation`` to ``percentile``; numpy calls it ``method``."""
+    import numpy
+
+    def get_buckets(sizes: Any, num_buckets: int) -> Any:
+        upper_edges = numpy.linspace(0, 100, num_buckets + 1)[1:]
+        return numpy.unique(numpy.percentile(sizes, upper_edges, method="lower"))
+
+    if tuple(int(part) for part in numpy.__version__.split(".")[:2]) >= (1, 22):
+        data_utils.get_buckets = get_buckets
