@@ -1,0 +1,1 @@
+"""The tensor work of a training step. Nothing here imports fairseq."""

@@ -1,0 +1,1 @@
+"""The mathematics: tensors in, tensors out. Nothing here imports fairseq."""

@@ -1,0 +1,57 @@
+"""Which target symbols an edit may touch, and which it may write."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+_FILLER = re.compile(r"madeupword\d{4}")  # fairseq pads a dictionary to a multiple of 8 with these
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The target vocabulary. Its *words* are all but the special symbols and fairseq's fillers."""
+
+    symbols: Sequence[str]
+    pad: int
+    eos: int
+    unk: int
+    words: Tensor  # (V,), the ids that an edit may write
+    word_rank: Tensor  # (symbols,), each id's place in `words`, or V if it is not there
+
+    @classmethod
+    def from_symbols(
+        cls, symbols: Sequence[str], *, specials: int, pad: int, eos: int, unk: int
+    ) -> "Vocabulary":
+        """The first `specials` symbols are the special ones."""
+        ids = [i for i in range(specials, len(symbols)) if not _FILLER.fullmatch(symbols[i])]
+        words = torch.tensor(ids, dtype=torch.long)
+        word_rank = torch.full((len(symbols),), len(ids))
+        word_rank[words] = torch.arange(len(ids))
+        return cls(symbols, pad, eos, unk, words, word_rank)
+
+    @property
+    def word_count(self) -> int:
+        """V, the number of words that may be drawn."""
+        return len(self.words)
+
+    def to(self, device: torch.device) -> "Vocabulary":
+        return replace(self, words=self.words.to(device), word_rank=self.word_rank.to(device))
+
+    def is_word(self, tokens: Tensor) -> Tensor:
+        return self.word_rank[tokens] < self.word_count
+
+    def is_editable(self, tokens: Tensor) -> Tensor:
+        """A reference's ``<unk>`` stands for a word, so it can be replaced, though never drawn."""
+        return self.is_word(tokens) | (tokens == self.unk)
+
+    def count_other_words(self, tokens: Tensor) -> Tensor:
+        """How many words differ from each token: V − 1, or V for ``<unk>``."""
+        return self.word_count - self.is_word(tokens).long()
+
+    def other_word(self, tokens: Tensor, choice: Tensor) -> Tensor:
+        """For each token, number `choice` among the words that differ from it."""
+        rank = choice + (choice >= self.word_rank[tokens])
+        return self.words[rank.clamp(max=self.word_count - 1)]
