@@ -1,19 +1,42 @@
 """Builds fairseq's task, model, criterion and trainer from a command line, in this process."""
 
+import dataclasses
+
 import torch
 from fairseq import options, tasks
-from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.dataclass.configs import FairseqConfig
+from fairseq.dataclass.utils import omegaconf_no_object_check
 from fairseq.logging import metrics
+from fairseq.registry import REGISTRIES
 from fairseq.trainer import Trainer
+from omegaconf import OmegaConf
 
 
 def parse(*flags):
     return options.parse_args_and_arch(options.get_training_parser(), [str(f) for f in flags])
 
 
+def config(args):
+    """What fairseq's convert_namespace_to_omegaconf gives, without its seconds in hydra."""
+
+    def section(kind, **name):
+        values = {f.name: getattr(args, f.name, f.default) for f in dataclasses.fields(kind)}
+        return {k: getattr(v, "value", v) for k, v in values.items()} | name  # enums as text
+
+    fields = dataclasses.fields(FairseqConfig)
+    sections = {f.name: section(f.type) for f in fields if dataclasses.is_dataclass(f.type)}
+    sections["task"] = section(tasks.TASK_DATACLASS_REGISTRY[args.task], _name=args.task)
+    for key in ("criterion", "optimizer", "lr_scheduler"):
+        name = getattr(args, key)
+        kind = REGISTRIES[key]["dataclass_registry"].get(name)
+        sections[key] = section(kind, _name=name) if kind else args
+    with omegaconf_no_object_check():
+        return OmegaConf.create({**sections, "model": args})
+
+
 def trainer_for(data, *flags, device="cpu"):
     """A trainer in epoch 1. The same model flags give the same initial weights."""
-    cfg = convert_namespace_to_omegaconf(parse(data, *flags, *["--cpu"] * (device == "cpu")))
+    cfg = config(parse(data, *flags, *["--cpu"] * (device == "cpu")))
     metrics.reset()
     task = tasks.setup_task(cfg.task)
     task.load_dataset("train")
@@ -32,3 +55,7 @@ def batch(trainer, ids):
 def gradient(trainer):
     """The last update's normalised gradient, as one vector."""
     return torch.cat([p.grad.flatten() for p in trainer.model.parameters() if p.grad is not None])
+
+
+def figures(log):
+    return {name: float(value) for name, value in log.items()}

@@ -25,6 +25,7 @@ def install() -> None:
             "fairseq.checkpoint_utils": [checkpoints.allow_checkpoint_types],
             "fairseq.distributed.utils": [checkpoints.allow_configs_in_broadcasts],
             "fairseq.data.data_utils": [models.bucket_with_current_numpy],
+            "fairseq.data.language_pair_dataset": [models.provide_numpy_compat],
             "fairseq.modules.transformer_layer": [models.keep_off_encoder_fast_path],
             "fairseq.trainer": [trainer.count_work_before_dummy, trainer.replay_rate_decision],
         },

@@ -1,6 +1,7 @@
 """Keeps fairseq's layers and batching off interfaces that torch and numpy have changed."""
 
 import functools
+from types import SimpleNamespace
 from typing import Any
 
 
@@ -31,3 +32,16 @@ def bucket_with_current_numpy(data_utils: Any) -> None:
 
     if tuple(int(part) for part in numpy.__version__.split(".")[:2]) >= (1, 22):
         data_utils.get_buckets = get_buckets
+
+
+def provide_numpy_compat(language_pair_dataset: Any) -> None:
+    """--num-batch-buckets also names ``np.compat.long``, an alias of ``int`` that is gone."""
+    import numpy
+
+    class NumpyWithCompat:
+        compat = SimpleNamespace(long=int)
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(numpy, name)
+
+    language_pair_dataset.np = NumpyWithCompat()

@@ -2,22 +2,23 @@
 
 ``fairseq-train`` imports fairseq before it reads ``--user-dir``, too early for a plugin to help.
 So a .pth file calls :func:`watch` in every Python process of the environment. It must cost
-nothing there: this module imports only ``sys`` until the process asks for fairseq.
+nothing there: this module imports only ``sys`` until the process imports fairseq or hydra.
 """
 
 import sys
 
-_TRIGGERS = ("fairseq", "fairseq_cli")  # fairseq_cli.hydra_train imports hydra before fairseq
 _ALIAS = "_alphadm_fairseq_compat"
 
 
 class _Watcher:
-    """Stands first on ``sys.meta_path`` and installs the mends when fairseq is first imported."""
+    """Stands first on ``sys.meta_path`` and installs the mends when they are first needed."""
 
     fired = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name in _TRIGGERS and not self.fired:
+        # fairseq's hydra cannot be imported unmended either, and may come first: in
+        # fairseq-hydra-train, and in pytest, whose own finder answers for hydra ahead of this one.
+        if not self.fired and (name == "fairseq" or "hydra" in sys.modules):
             self.fired = True
             _install_mends()
 

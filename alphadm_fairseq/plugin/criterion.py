@@ -45,6 +45,11 @@ def _finish_arguments(args: Namespace) -> None:
         logger.info("--criterion %s was given without --task: using --task %s", CRITERION, TASK)
     _require_sampling_task(TASK_REGISTRY[args.task], args.task)
     configured_proposal(args, args)
+    require(
+        args.ddp_backend != "fully_sharded",
+        f"--criterion {CRITERION} rescales whole gradients, which --ddp-backend fully_sharded "
+        "does not keep; give --ddp-backend pytorch_ddp or legacy_ddp",
+    )
 
 
 @register_criterion(CRITERION, dataclass=CriterionConfig)

@@ -86,7 +86,7 @@ class RamlAugmentedTranslationTask(TranslationTask):
         if self._adviser is not None and targets is not None:
             self._adviser.see_targets(torch.tensor(targets) - 1)  # less eos
 
-    def draw(self, sample: dict[str, Any], proposal: Proposal, alpha: float) -> Samples:
+    def draw(self, sample: dict[str, Any], proposal: Proposal, alpha: float, model: Any) -> Samples:
         """K samples for each sentence of a batch, on the batch's device."""
         copies = proposal.settings.samples_per_source
         self.vocabulary = self.vocabulary.to(sample["target"].device)
@@ -114,7 +114,7 @@ class RamlAugmentedTranslationTask(TranslationTask):
         mixed = isinstance(optimizer, AMPOptimizer) and sample["target"].is_cuda
         try:
             with torch.autocast("cuda", enabled=mixed):
-                samples = self.draw(sample, criterion.proposal, alpha)
+                samples = self.draw(sample, criterion.proposal, alpha, model)
                 loss, log, log_scale = criterion.weighted_loss(model, sample, samples, alpha)
         except torch.cuda.OutOfMemoryError:  # The trainer skips the batch and goes on.
             self._update.abstain()

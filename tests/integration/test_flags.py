@@ -1,0 +1,71 @@
+"""Flags are checked while they are parsed. The data folder here does not exist."""
+
+import logging
+
+import pytest
+from fairseq import tasks
+
+from ..commands import ALPHADM, LSTM, PLUGIN, SGD
+from ..in_process import config, parse
+
+REFUSED = [
+    ("--alpha -0.1", "--alpha"),
+    ("--alpha 1.1", "--alpha"),
+    ("--alpha nan", "--alpha"),
+    ("--alpha 1", "--alpha 1"),
+    ("--alpha-anneal-step -0.03", "--alpha-anneal-step"),
+    ("--alpha-anneal-step nan", "--alpha-anneal-step"),
+    ("--tau -1", "--tau"),
+    ("--tau 0", "--tau"),
+    ("--tau inf", "--tau"),
+    ("--tau nan", "--tau"),
+    ("--max-edit-ratio -0.1", "--max-edit-ratio"),
+    ("--max-edit-ratio 1.5", "--max-edit-ratio"),
+    ("--max-edit-ratio nan", "--max-edit-ratio"),
+    ("--samples-per-source 0", "--samples-per-source"),
+    ("--samples-per-source 2 --max-edit-ratio 0", "--samples-per-source"),
+    ("--label-smoothing 1", "--label-smoothing"),
+    ("--label-smoothing nan", "--label-smoothing"),
+    ("--logp-norm tokens", "--logp-norm must be one of length, width, none"),
+    ("--proposal haming", "--proposal must be one of hamming"),
+    ("--task translation", "--task raml_augmented_translation"),
+    ("--criterion cross_entropy", "--criterion alpha_divergence"),
+    ("--ddp-backend fully_sharded", "--ddp-backend"),
+    ("--lr-scheduler dev_decay --lr 0.001", "--lr-floor 0.0001"),
+    ("--lr-scheduler dev_decay --lr 1,0.5", "one --lr"),
+    ("--lr-scheduler dev_decay --lr-floor nan", "--lr-floor"),
+    ("--lr-scheduler dev_decay --lr-shrink 2", "--lr-shrink"),
+]
+
+
+@pytest.mark.parametrize(("flags", "named"), REFUSED)
+def test_a_mistake_gets_one_line_that_names_the_flag(capsys, flags, named):
+    with pytest.raises(SystemExit) as stopped:
+        parse("no-such-data", *ALPHADM, *LSTM, *flags.split())
+    assert stopped.value.code == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert named in line
+
+
+def test_the_criterion_alone_selects_our_task_with_its_flags(caplog):
+    caplog.set_level(logging.INFO)
+    flags = ["--criterion", "alpha_divergence", "--max-edit-ratio", "0.5", "--eval-bleu"]
+    task = config(parse("data", *PLUGIN, *LSTM, *SGD, *flags)).task
+    assert (task._name, task.data) == ("raml_augmented_translation", "data")
+    assert (task.max_edit_ratio, task.eval_bleu) == (0.5, True)
+    assert "using --task raml_augmented_translation" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("task", "criterion", "named"),
+    [
+        ("translation", "alpha_divergence", "--task raml_augmented_translation"),
+        ("raml_augmented_translation", "cross_entropy", "--criterion alpha_divergence"),
+    ],
+)
+def test_configs_that_skip_the_parser_are_checked_too(tiny_data, task, criterion, named):
+    args = parse(tiny_data, *ALPHADM, *LSTM, *SGD)
+    args.task, args.criterion = task, criterion
+    cfg = config(args)
+    with pytest.raises(ValueError, match=named):
+        tasks.setup_task(cfg.task).build_criterion(cfg.criterion)

@@ -1,0 +1,93 @@
+"""Stock fairseq under the start-up hook. Mends that need a whole run are in the other files."""
+
+import os
+import pickle
+import sys
+import textwrap
+from argparse import Namespace
+
+import numpy
+import pytest
+import torch
+from fairseq import checkpoint_utils, utils
+from fairseq.data import data_utils
+
+from ..commands import ROOT, run
+
+
+def python(code, **options):
+    return run(sys.executable, "-c", textwrap.dedent(code), **options).stdout
+
+
+def test_the_hook_does_nothing_to_a_process_without_fairseq(tmp_path):
+    code = """
+        import sys
+        print([m for m in sys.modules if m.startswith(("torch", "alphadm", "_alphadm", "fairseq"))])
+    """
+    assert python(code, cwd=tmp_path) == "['_alphadm_fairseq_startup']\n"
+
+
+def test_stock_fairseq_imports_and_other_dataclasses_are_left_alone(tmp_path):
+    code = """
+        import dataclasses, sys
+        decorator = dataclasses.dataclass
+        import fairseq
+        from fairseq.tasks import TASK_REGISTRY
+
+        @dataclasses.dataclass
+        class Theirs:
+            x: int = 0
+
+        assert dataclasses.dataclass is decorator and Theirs.__hash__ is None
+        assert "raml_augmented_translation" not in TASK_REGISTRY
+        import alphadm_fairseq
+        assert "raml_augmented_translation" in TASK_REGISTRY
+        print(sum(hasattr(finder, "mends_fairseq") for finder in sys.meta_path))
+    """
+    assert python(code, cwd=tmp_path).splitlines()[-1] == "1"
+
+
+def test_hydra_train_which_imports_hydra_first(tiny_data, tmp_path):
+    overrides = f"""common.user_dir=alphadm_fairseq common.cpu=true common.log_format=simple
+        task=raml_augmented_translation task.data={tiny_data} criterion=alpha_divergence
+        criterion.alpha=0.3 model=transformer +model.encoder.layers=1 +model.decoder.layers=1
+        optimizer=adam lr_scheduler=fixed dataset.batch_size=8 dataset.num_workers=0
+        optimization.max_update=1 optimization.lr=[0.001] checkpoint.no_save=true
+        distributed_training.distributed_world_size=1"""
+    output = run("fairseq-hydra-train", *overrides.split(), cwd=tmp_path).stdout
+    assert "alpha 0.3" in output
+    assert "done training" in output
+
+
+@pytest.mark.parametrize(
+    "spelling", ["alphadm_fairseq", "alphadm_fairseq/", "link/alphadm_fairseq"]
+)
+def test_user_dir_names_the_imported_package_from_any_folder(tmp_path, monkeypatch, spelling):
+    (tmp_path / "link").symlink_to(ROOT)
+    monkeypatch.chdir(tmp_path)
+    utils.import_user_module(Namespace(user_dir=spelling))
+    assert str(ROOT / "alphadm_fairseq") in utils.import_user_module.memo
+
+
+def test_user_dir_still_refuses_a_missing_folder_and_a_second_package(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        utils.import_user_module(Namespace(user_dir="no_such_package"))
+    (tmp_path / "alphadm_fairseq").mkdir()
+    with pytest.raises(ImportError, match="not globally unique"):
+        utils.import_user_module(Namespace(user_dir=str(tmp_path / "alphadm_fairseq")))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.6", reason="torch loads any pickle before 2.6")
+def test_weights_only_stays_on(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model": Payload()}, tmp_path / "checkpoint.pt")
+    with pytest.raises(pickle.UnpicklingError):
+        checkpoint_utils.load_checkpoint_to_cpu(str(tmp_path / "checkpoint.pt"))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_bucket_edges_are_lengths_that_occur():
+    assert data_utils.get_buckets(numpy.array([1, 2, 4, 8, 16, 32]), 2).tolist() == [4, 32]
