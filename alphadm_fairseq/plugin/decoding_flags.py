@@ -1,0 +1,71 @@
+"""Makes ``--replace-unk`` acceptable to fairseq's commands, or refuses it by name."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from fairseq import utils
+from fairseq.data.data_utils import infer_language_pair
+
+from ..objective.settings import SettingsError, require
+from .stored_text import find_text, has_subwords, text_path
+
+_BARE_FLAG = "@@ "  # what fairseq stores for --replace-unk without a file, and then tries to open
+_CONFLICTS = {
+    "post_process": "--post-process (--remove-bpe), which is for subwords",
+    "bpe": "--bpe, which is for subwords",
+    "constraints": "--constraints",
+    "score_reference": "--score-reference, which translates nothing",
+}
+
+
+def finish_decoding_arguments(args: Namespace) -> None:
+    if getattr(args, "replace_unk", None) is None:
+        return
+    for name, flag in _CONFLICTS.items():
+        require(
+            not getattr(args, name, None),
+            f"--replace-unk copies whole words and cannot be used with {flag}; leave one out",
+        )
+    if args.replace_unk == _BARE_FLAG:
+        args.replace_unk = ""
+    _check_lexicon(args.replace_unk)
+
+    data = Path(utils.split_paths(args.data)[0])
+    require(data.is_dir(), f"there is no data folder {data}")
+    pair = args.source_lang, args.target_lang
+    if None in pair:
+        pair = tuple(infer_language_pair(str(data)))
+    for lang in pair:
+        require(
+            (data / f"dict.{lang}.txt").is_file(),
+            f"{data} has no dictionaries for this language pair; check the folder, -s and -t",
+        )
+        require(
+            not has_subwords(data, lang),
+            f"--replace-unk copies whole words, but {data} holds subwords; "
+            "give --remove-bpe in its place",
+        )
+    if not hasattr(args, "buffer_size"):  # fairseq-interactive has its text at hand.
+        _require_text(data, args.gen_subset, pair)
+        # fairseq-generate insists on this. DecodingTask.load_dataset looks at what is there.
+        args.dataset_impl = "raw"
+
+
+def _check_lexicon(path: str) -> None:
+    try:
+        utils.load_align_dict(path)
+    except (OSError, ValueError, IndexError) as error:
+        raise SettingsError(
+            f"--replace-unk takes no value, or a file with a source word and its translation on "
+            f"each line, but {path} is not such a file ({error})"
+        ) from error
+
+
+def _require_text(data: Path, split: str, pair: tuple[str, str]) -> None:
+    for lang in pair:
+        require(
+            find_text(data, split, pair, lang) is not None,
+            f"--replace-unk needs the text of the {split} set, and "
+            f"{text_path(data, split, lang, 'tok')} is missing; make the data with "
+            "`alphadm prepare`, or copy the tokenised file that was binarised to that name",
+        )
