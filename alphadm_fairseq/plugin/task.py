@@ -8,7 +8,6 @@ import torch
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
-from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
 from ..objective.proposals import Batch, Proposal, Samples
@@ -18,6 +17,7 @@ from ..objective.vocabulary import Vocabulary
 from .advice import Adviser
 from .config import CRITERION, TASK, TaskConfig
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
+from .decoding import DecodingTask
 from .parsing import after_parsing
 from .update import Update
 
@@ -40,7 +40,7 @@ def _check_training_arguments(args: Namespace) -> None:
 
 
 @register_task(TASK, dataclass=TaskConfig)
-class RamlAugmentedTranslationTask(TranslationTask):
+class RamlAugmentedTranslationTask(DecodingTask):
     """Samples in :meth:`train_step`, so the datasets, validation and decoding stay clean.
 
     Noise drawn in a dataset would repeat every epoch: fairseq's loader processes are never told
