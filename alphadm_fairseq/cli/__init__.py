@@ -1,0 +1,64 @@
+"""The ``alphadm`` command: argument parsing and printing.
+
+A subcommand is a module with ``add_arguments(parser)`` and ``run(args)``, whose docstring is its
+help, and one line in the table below.
+"""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from ..corpus.errors import InputError
+from . import prepare, prepare_iwslt14, score, translate
+
+COMMANDS = {
+    "prepare": prepare,
+    "prepare-iwslt14": prepare_iwslt14,
+    "translate": translate,
+    "score": score,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    # No abbreviations: a flag added later would break the scripts that use them.
+    parser = _Parser(prog="alphadm", description="From raw text to BLEU.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"alphadm {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        about = module.__doc__
+        module.add_arguments(
+            commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _build_parser().parse_args(argv)
+    name = f"alphadm {args.command}"
+    logging.basicConfig(format=f"{name}: warning: %(message)s", level=logging.WARNING)
+    # A scheduler's SIGTERM must unwind as Ctrl-C does, so that partial output is removed.
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        COMMANDS[args.command].run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `alphadm translate ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (InputError, OSError) as error:
+        print(f"{name}: error: {error}", file=sys.stderr)
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0

@@ -1,0 +1,70 @@
+"""Turn your own parallel text into a data folder for fairseq-train."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..corpus.manifest import Processing
+from ..corpus.prepare import SPLITS, prepare_files
+from .arguments import add_encoding, add_output, at_least, positive
+from .summary import print_summary
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-s", "--source-lang", required=True, metavar="SRC", help="such as de")
+    add("-t", "--target-lang", required=True, metavar="TGT", help="such as en")
+    add(
+        "--train",
+        type=Path,
+        required=True,
+        metavar="P",
+        help="the files P.SRC and P.TGT, plain or with .gz, or one tab-separated file P",
+    )
+    add("--valid", type=Path, metavar="P", help="default: held out of the training text")
+    add("--test", type=Path, metavar="P", help="default: held out too, if there is no --valid")
+    add_output(parser)
+    add("--tokenized", action="store_true", help="the text is tokenised: only split it at spaces")
+    add("--lowercase", action="store_true", help="lower-case both sides")
+    add(
+        "--max-length",
+        type=positive,
+        default=Processing.max_length,
+        metavar="N",
+        help="drop training pairs with more tokens on a side (default: %(default)s)",
+    )
+    add(
+        "--max-ratio",
+        type=at_least(1),
+        default=Processing.max_ratio,
+        metavar="R",
+        help="drop training pairs with one side over R times the other (default: %(default)g)",
+    )
+    add(
+        "--min-count",
+        type=positive,
+        metavar="N",
+        help=f"rarer words become <unk> (default: {Processing.min_count}, or 1 with --bpe)",
+    )
+    add_encoding(parser)
+
+
+def run(args: Namespace) -> None:
+    processing = Processing(
+        args.source_lang,
+        args.target_lang,
+        tokenized=args.tokenized,
+        lowercase=args.lowercase,
+        bpe=args.bpe,
+        max_length=args.max_length,
+        max_ratio=args.max_ratio,
+        min_count=args.min_count or (1 if args.bpe else Processing.min_count),
+    )
+    manifest = prepare_files(
+        {split: getattr(args, split) for split in SPLITS if getattr(args, split)},
+        processing,
+        args.out,
+        encoding=args.encoding,
+        overwrite=args.overwrite,
+        workers=args.workers,
+    )
+    print_summary(manifest, args.out)

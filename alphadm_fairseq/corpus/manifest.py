@@ -1,0 +1,82 @@
+"""The record of how a data folder was made, from which new text is processed in the same way."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .errors import InputError
+
+MANIFEST = "manifest.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Processing:
+    source_lang: str
+    target_lang: str
+    tokenized: bool = False  # The text came tokenised, and is only split at spaces.
+    lowercase: bool = False
+    bpe: int | None = None  # merges to learn
+    max_length: int = 250  # tokens a side, before BPE
+    max_ratio: float = 9.0
+    min_count: int = 2
+
+    def __post_init__(self) -> None:
+        for flag, lang in zip(("-s", "-t"), self.languages, strict=True):
+            if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", lang):  # fairseq splits at - and .
+                raise InputError(
+                    f"{flag} {lang}: a language code has only letters, digits and _, as in pt_BR"
+                )
+        if self.source_lang.lower() == self.target_lang.lower():
+            raise InputError(
+                f"-s and -t are both {self.source_lang}; give the sides different names, "
+                f"such as {self.source_lang}_in and {self.source_lang}_out"
+            )
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.source_lang, self.target_lang
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    """Each list has the source's figure and then the target's. Tokens do not include eos."""
+
+    pairs: int
+    tokens: list[int]
+    unknown: list[int]
+    blank: list[int]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    processing: Processing
+    splits: dict[str, SplitCounts]
+    vocabulary: list[int]  # words, without control symbols and fillers
+    dropped: dict[str, int]  # training pairs, by reason
+    software: dict[str, str]
+    files: list[str]
+
+    def save(self, folder: Path) -> None:
+        record = json.dumps({"version": VERSION, **asdict(self)}, indent=2)
+        (folder / MANIFEST).write_text(record + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{path} does not exist; name a folder that `alphadm prepare` made")
+        try:
+            record = json.loads(path.read_bytes())
+            version = record.pop("version")
+            if version != VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this release reads version "
+                    f"{VERSION}; upgrade alphadm-fairseq, or prepare the data again"
+                )
+            record["processing"] = Processing(**record["processing"])
+            record["splits"] = {name: SplitCounts(**x) for name, x in record["splits"].items()}
+            return cls(**record)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"{path} is damaged ({error}); prepare the data again") from error

@@ -1,0 +1,125 @@
+"""Raw text through a checkpoint: processed as the data folder's was, and detokenised."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from fairseq import checkpoint_utils, utils
+from fairseq.dataclass.configs import GenerationConfig
+
+from ..plugin.config import TaskConfig
+from ..plugin.decoding import has_attention
+from ..plugin.stored_text import BPE_CODES
+from ..plugin.task import RamlAugmentedTranslationTask
+from .errors import InputError
+from .manifest import Manifest
+from .subwords import Subwords, join_subwords
+from .tokenizer import tokenizers
+
+logger = logging.getLogger(__name__)
+
+LONGEST_PART = 150  # tokens; fairseq's search ends a translation at 200
+_BATCHES_A_WINDOW = 16  # Lines are sorted by length within a window.
+_SENTENCE_ENDS = frozenset(".!?。")
+
+
+class Translator:
+    def __init__(
+        self, checkpoint: Path, data: Path, *, beam: int, lenpen: float, cpu: bool = False
+    ) -> None:
+        processing = Manifest.load(data).processing
+        self._source, self._target = tokenizers(processing)
+        self._task = _build_task(data, *processing.languages)
+        self._subwords = None
+        if processing.bpe:
+            self._subwords = Subwords(data / BPE_CODES, self._task.src_dict.indices)
+
+        self._cuda = torch.cuda.is_available() and not cpu
+        self._model = _load_model(checkpoint, self._task, data)
+        copies = not processing.bpe and has_attention(self._model)
+        search = GenerationConfig(beam=beam, lenpen=lenpen, replace_unk="" if copies else None)
+        self._model.to("cuda" if self._cuda else "cpu")
+        self._model.prepare_for_inference_(SimpleNamespace(generation=search))
+        self._generator = self._task.build_generator([self._model], search)
+        self._limit = min(LONGEST_PART, self._model.max_positions()[0] - 1)  # less eos
+
+    def translate(self, lines: Iterable[str], batch_size: int) -> Iterator[str]:
+        """One line for each of `lines`, which the reader has cleaned. A blank one stays blank."""
+        numbered = enumerate(lines, 1)
+        while window := list(islice(numbered, _BATCHES_A_WINDOW * batch_size)):
+            parts = [self._parts(number, line) for number, line in window]
+            outputs = iter(self._decode([part for line in parts for part in line], batch_size))
+            for line in parts:
+                yield self._target.decode(" ".join(filter(None, islice(outputs, len(line)))))
+
+    def _parts(self, number: int, line: str) -> list[str]:
+        words = self._source.encode(line)
+        tokens = self._subwords.split(words) if self._subwords else words.split()
+        parts = cut(tokens, self._limit)
+        if len(parts) > 1:
+            logger.warning(
+                "line %d has %d tokens, so it is translated in %d parts",
+                *(number, len(tokens), len(parts)),
+            )
+        return [" ".join(part) for part in parts]
+
+    def _decode(self, sources: list[str], batch_size: int) -> list[str]:
+        tokens, lengths = self._task.get_interactive_tokens_and_lengths(sources, str)
+        dataset = self._task.build_dataset_for_inference(tokens, lengths)
+        order = sorted(range(len(sources)), key=lengths.__getitem__)
+        outputs = [""] * len(sources)
+        for start in range(0, len(order), batch_size):
+            batch = dataset.collater([dataset[i] for i in order[start : start + batch_size]])
+            batch = utils.move_to_cuda(batch) if self._cuda else batch
+            results = self._task.inference_step(self._generator, [self._model], batch)
+            for index, (best, *_) in zip(batch["id"].tolist(), results, strict=True):
+                text = self._task.tgt_dict.string(best["tokens"].cpu())
+                outputs[index] = join_subwords(text) if self._subwords else text
+        return outputs
+
+
+def cut(tokens: list[str], limit: int) -> list[list[str]]:
+    """`tokens` whole if they fit in `limit`, or else a part for each sentence, cut at `limit`."""
+    if len(tokens) <= limit:
+        return [tokens] if tokens else []
+    parts: list[list[str]] = [[]]
+    for token in tokens:
+        part = parts[-1]
+        if len(part) == limit or (part and part[-1] in _SENTENCE_ENDS and token[0].isalnum()):
+            parts.append([])
+        parts[-1].append(token)
+    return parts
+
+
+def _build_task(data: Path, source_lang: str, target_lang: str) -> Any:
+    """Not through fairseq's parser, to which some characters of a path are syntax."""
+    dictionaries = [
+        RamlAugmentedTranslationTask.load_dictionary(str(data / f"dict.{lang}.txt"))
+        for lang in (source_lang, target_lang)
+    ]
+    config = TaskConfig(data=str(data), source_lang=source_lang, target_lang=target_lang, seed=1)
+    return RamlAugmentedTranslationTask(config, *dictionaries)
+
+
+def _load_model(checkpoint: Path, task: Any, data: Path) -> Any:
+    if not checkpoint.is_file():
+        raise InputError(
+            f"{checkpoint} is not a file; name a checkpoint, such as checkpoint_best.pt"
+        )
+    try:
+        (model,), _ = checkpoint_utils.load_model_ensemble([str(checkpoint)], task=task)
+    except Exception as error:  # Unpickling a file of another kind can raise anything.
+        if "size mismatch" in str(error):
+            raise InputError(
+                f"{checkpoint} was trained with other dictionaries than those in {data}; "
+                "give as --data the folder that it was trained on"
+            ) from error
+        cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise InputError(
+            f"cannot load {checkpoint} ({cause}); name a whole fairseq checkpoint of this data"
+        ) from error
+    return model
