@@ -18,6 +18,8 @@ class Tokenizer:
         self._processing = processing
         lang = lang.partition("_")[0].lower()
         self._moses, self._inverse = MosesTokenizer(lang), MosesDetokenizer(lang)
+        # Each call builds a set of all lower-case letters, which would be half of the work.
+        self._moses.islower = functools.cache(self._moses.islower)
 
     def encode(self, line: str) -> str:
         if not self._processing.tokenized:
