@@ -1,0 +1,258 @@
+import gzip
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+import tracemalloc
+import unicodedata
+
+import pytest
+from fairseq.data import Dictionary, data_utils
+
+from alphadm_fairseq.corpus import demo
+from alphadm_fairseq.corpus import prepare as pipeline
+
+from ..commands import BIN, binarise, run
+from ..text import Terminal, alphadm, contents, lines, refusal, write_lines, write_pairs
+
+PAIRS = [
+    ("Zwei Männer überqueren die Straße.", "Two men cross the street."),
+    ("Die Männer sagen: „Café“ & mehr!", 'The men say: "café" & more!'),
+    ("Dr. Müller ist's nicht.", "It isn't Dr. Müller."),
+]
+
+
+def command(train, out, *flags):
+    return ["prepare", "-s", "de", "-t", "en", "--train", train, "--out", out, *flags]
+
+
+def prepared(train, out, *flags):
+    """Prepares `train` with itself as the valid set, so that nothing is held out."""
+    alphadm(*command(train, out, "--valid", train, "--min-count", "1", *flags))
+    return out
+
+
+def decoded(data, split, lang):
+    """The binarised sentences, as fairseq reads them."""
+    dictionary = Dictionary.load(str(data / f"dict.{lang}.txt"))
+    dataset = data_utils.load_indexed_dataset(str(data / f"{split}.de-en.{lang}"), dictionary)
+    return [dictionary.string(dataset[i]) for i in range(len(dataset))]
+
+
+@pytest.fixture
+def train(tmp_path):
+    return write_pairs(tmp_path / "train", PAIRS)
+
+
+def test_text_is_tokenised_and_the_original_is_kept(train, tmp_path):
+    data = prepared(train, tmp_path / "data", "--lowercase")
+    assert decoded(data, "train", "en") == [
+        "two men cross the street .",
+        "the men say : &quot; café &quot; &amp; more !",
+        "it isn &apos;t dr. müller .",
+    ]
+    assert lines(data / "text/valid.tok.en") == decoded(data, "valid", "en")
+    assert lines(data / "text/valid.de") == [de for de, _ in PAIRS]
+    manifest = json.loads((data / "manifest.json").read_text())
+    assert manifest["version"] == 1
+    assert manifest["processing"]["lowercase"] is True
+    assert manifest["splits"]["train"]["tokens"][1] == 22
+
+
+def test_the_binaries_are_those_of_fairseq_preprocess(tiny_data, tmp_path):
+    text = tiny_data.parent / "text"
+    splits = ["--valid", text / "valid", "--test", text / "test"]
+    alphadm(*command(text / "train", tmp_path / "ours", *splits, "--tokenized"))
+    binarise(text, tmp_path / "stock", "--thresholdsrc", "2", "--thresholdtgt", "2")
+    stock, ours = contents(tmp_path / "stock"), contents(tmp_path / "ours")
+    del stock["preprocess.log"]
+    assert len(stock) == 14
+    assert {name: ours[name] for name in stock} == stock
+
+
+SAVED = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "no last newline": lambda text: text[:-1].encode(),
+    "nfd": lambda text: unicodedata.normalize("NFD", text).encode(),
+    "nbsp": lambda text: text.replace(" ", "\xa0").encode(),
+    "tabs": lambda text: text.replace(" ", "\t").encode(),
+    "soft hyphens": lambda text: text.replace("nn", "n\xadn").encode(),
+    "line separator": lambda text: text.replace(" ", "\u2028").encode(),
+    "trailing blank lines": lambda text: f"{text}\n \n\n".encode(),
+    "utf-16-le": lambda text: f"\ufeff{text}".encode("utf-16-le"),
+    "utf-16-be crlf": lambda text: f"\ufeff{text}".replace("\n", "\r\n").encode("utf-16-be"),
+    "stray cr": lambda text: text.replace(" ", "\r", 1).encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "windows-1252": lambda text: text.encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("flags", [[], ["--tokenized", "--bpe", "10"]], ids=["words", "bpe"])
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_gives_the_same_folder_however_it_was_saved(train, tmp_path, form, flags):
+    expected = contents(prepared(train, tmp_path / "clean", *flags))
+    source = tmp_path / "train.de"
+    source.write_bytes(SAVED[form](source.read_bytes().decode()))
+    if form == "gzip":
+        source.rename(tmp_path / "train.de.gz")
+    encoding = ["--encoding", form] if form == "windows-1252" else []
+    assert contents(prepared(train, tmp_path / "other", *flags, *encoding)) == expected
+
+
+def test_a_table_gives_the_same_folder_as_two_files(train, tmp_path):
+    table = write_lines(tmp_path / "pairs.tsv", map("\t".join, PAIRS))
+    assert contents(prepared(table, tmp_path / "a")) == contents(prepared(train, tmp_path / "b"))
+
+
+def test_only_training_pairs_are_dropped_and_each_is_reported(tmp_path):
+    pairs = [("a b", "c"), ("", "c"), ("a b c d e", "c d e"), ("a b c", "d"), ("a b c d", "c d")]
+    train, data = write_pairs(tmp_path / "train", pairs), tmp_path / "data"
+    limits = ["--max-length", "4", "--max-ratio", "2", "--min-count", "1"]
+    report = alphadm(*command(train, data, "--valid", train, *limits)).out
+    assert decoded(data, "train", "de") == ["a b", "a b c d"]
+    assert decoded(data, "valid", "de") == ["a b", "", "a b c d <unk>", "a b c", "a b c d"]
+    assert lines(data / "dropped.tsv")[1:] == [
+        "2\tblank\t\tc",
+        "3\tlength\ta b c d e\tc d e",
+        "4\tratio\ta b c\td",
+    ]
+    for told in ["dropped: 3", "1 with a blank", "1 with more than 4", "1 with a length ratio"]:
+        assert told in report
+    assert "Blank lines kept in valid.de" in report
+
+
+def test_held_out_pairs_are_unseen_aligned_and_independent_of_order(tmp_path):
+    pairs = [(f"satz {i}", f"sentence {i}") for i in range(600)] * 2
+    held = []
+    for name in ("a", "b"):
+        random.Random(name).shuffle(pairs)
+        data = tmp_path / name
+        alphadm(*command(write_pairs(tmp_path / "train", pairs), data, "--tokenized"))
+        sets = {}
+        for split in ("train", "valid", "test"):
+            de, en = (lines(data / f"text/{split}.{lang}") for lang in ("de", "en"))
+            assert [x.split()[1] for x in de] == [x.split()[1] for x in en]
+            sets[split] = sorted(de)
+        assert [len(x) for x in sets.values()] == [960, 60, 60]
+        assert len(set().union(*sets.values())) == 480 + 60 + 60
+        assert len(lines(data / "dropped.tsv")) == 1 + 120
+        held.append(sets)
+    assert held[0] == held[1]
+
+
+@pytest.mark.parametrize("flags", [[], ["--tokenized"], ["--tokenized", "--bpe", "12"]])
+def test_control_symbols_stay_text(tmp_path, flags):
+    line = "a </s> <pad> <s> <unk> x</s> y</s> b@@ @@ c"
+    data = prepared(write_pairs(tmp_path / "t", [(line, line)] * 2), tmp_path / "data", *flags)
+    text = decoded(data, "train", "en")[0]
+    if "--bpe" in flags:
+        text = data_utils.post_process(text, "subword_nmt")
+    if "--tokenized" in flags:
+        assert text.replace("\u2060", "") == line
+    else:
+        assert text.startswith("a &lt; / s &gt; &lt; pad &gt;")
+
+
+def test_subwords_are_those_of_subword_nmt(tiny_data, tmp_path):
+    train = tiny_data.parent / "text/train"
+    data = prepared(train, tmp_path / "data", "--tokenized", "--bpe", "60")
+    de, en = (train.with_suffix(f".{lang}").read_text("utf-8") for lang in ("de", "en"))
+    codes = run("subword-nmt", "learn-bpe", "-s", "60", input=de + en, stderr=subprocess.DEVNULL)
+    assert (data / "bpe.codes").read_text("utf-8") == codes.stdout
+    split = run(
+        "subword-nmt", "apply-bpe", "-c", data / "bpe.codes", input=de, stderr=subprocess.DEVNULL
+    )
+    assert decoded(data, "train", "de") == split.stdout.splitlines()
+
+
+def test_two_workers_write_what_one_does_and_show_progress(tmp_path):
+    train = write_pairs(tmp_path / "train", demo.generate({"train": 1600})["train"])
+    alphadm(*command(train, tmp_path / "one", "--workers", "1"))
+    done = alphadm(*command(train, tmp_path / "two", "--workers", "2"), stderr=Terminal)
+    assert contents(tmp_path / "one") == contents(tmp_path / "two")
+    assert "tokenising train" in done.err
+
+
+def test_memory_does_not_grow_with_the_lines(tmp_path):
+    def peak(size):
+        pairs = [(f"{i % 200} {i // 200} " + "wort " * 8, "word " * 10) for i in range(size)]
+        train = write_pairs(tmp_path / "train", pairs)
+        tracemalloc.start()
+        alphadm(*command(train, tmp_path / str(size), "--tokenized", "--workers", "1"))
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(100)  # fills the caches
+    small = peak(20_000)  # enough to fill the reader's buffer
+    assert peak(40_000) - small < 4 * 20_000  # bytes: less than a list's pointer for each line
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--max-length", "1"], "every training pair was dropped (length: 3)"),
+        (["--min-count", "9"], "lower --min-count"),
+        (["--max-ratio", "nan"], "--max-ratio"),
+        (["--bpe", "0"], "--bpe"),
+        (["--encoding", "base64"], "--encoding"),
+        (["-t", "de"], "both de"),
+        (["-t", "pt-BR"], "pt_BR"),
+        (["--test", "nowhere"], "nowhere.de"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(train, tmp_path, flags, message):
+    before = set(tmp_path.iterdir())
+    assert message in refusal(*command(train, tmp_path / "data", *flags))
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_too_little_text_is_refused(tmp_path):
+    train = write_pairs(tmp_path / "train", [("a", "b")] * 2)
+    assert "--valid" in refusal(*command(train, tmp_path / "data"))
+    assert "--bpe" in refusal(*command(train, tmp_path / "data", "--valid", train, "--bpe", "5"))
+
+
+def test_only_prepared_data_is_overwritten_and_only_when_asked(train, tmp_path):
+    data = prepared(train, tmp_path / "data", "--bpe", "5")
+    assert "--overwrite" in refusal(*command(train, data))
+    assert "not prepared data" in refusal(*command(train, tmp_path, "--overwrite"))
+    (data / "checkpoint_best.pt").write_text("a week of training")
+    assert "checkpoint_best.pt" in refusal(*command(train, data, "--overwrite"))
+    (data / "checkpoint_best.pt").unlink()
+    prepared(train, data, "--overwrite")
+    assert contents(data) == contents(prepared(train, tmp_path / "fresh"))
+
+
+def test_a_failed_overwrite_keeps_the_old_folder(train, tmp_path, monkeypatch):
+    data = prepared(train, tmp_path / "data")
+    before = contents(tmp_path)
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pipeline, "binarise", full_disk)
+    assert "No space" in refusal(*command(train, data, "--overwrite", "--min-count", "1"))
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(tmp_path, stop):
+    train, out = write_pairs(tmp_path / "train", PAIRS * 20_000), tmp_path / "out"
+    process = subprocess.Popen(
+        [BIN / "alphadm", *command(train, out / "data", "--workers", "2")],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # off in background jobs
+    )
+    while process.poll() is None and not any(x.stat().st_size for x in out.glob("*/kept")):
+        time.sleep(0.02)
+    os.killpg(process.pid, stop)  # the whole group, as a terminal or a scheduler does
+    assert b"Traceback" not in process.communicate(timeout=120)[1]
+    assert process.returncode == 128 + stop
+    assert list(out.iterdir()) == []

@@ -1,0 +1,120 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+import sacrebleu
+
+from alphadm_fairseq.corpus.manifest import Processing
+from alphadm_fairseq.corpus.subwords import join_subwords
+from alphadm_fairseq.corpus.tokenizer import Tokenizer
+from alphadm_fairseq.corpus.translate import cut
+
+from ..commands import LSTM, SGD, generate, hypotheses, run
+from ..in_process import trainer_for
+from ..text import alphadm, lines, refusal, trained_model
+
+
+@pytest.fixture(scope="module")
+def model(once):
+    return trained_model(once)
+
+
+def translate(model, text, *flags):
+    data, checkpoint = model
+    return alphadm("translate", checkpoint, "--data", data, *flags, stdin=text).out.split("\n")[:-1]
+
+
+def test_raw_text_is_translated_as_fairseq_generate_translates_the_test_set(model):
+    data, checkpoint = model
+    sources = (data / "text/test.de").read_bytes()
+    output = generate(data, checkpoint, "--beam", "3", "--unnormalized", "--replace-unk").stdout
+    expected = [line.replace(" ,", ",").replace(" .", ".") for line in hypotheses(output)]
+    for size in (3, 64):
+        flags = ["--beam", "3", "--lenpen", "0", "--batch-size", size]
+        assert translate(model, sources, *flags) == expected
+    references = [lines(data / "text/test.en")]
+    assert sacrebleu.corpus_bleu(expected, references, lowercase=True).score > 70
+
+
+def test_every_line_gets_one_line_from_the_real_command(model, tmp_path):
+    odd = tmp_path / "it's a ${name}: [x].pt"  # A path is not syntax.
+    data = shutil.copytree(model[0], odd / "data")
+    checkpoint = shutil.copy(model[1], odd / "a:b.pt")
+    sentence = "Zoë sieht den Ball."
+    typed = ["", sentence, " \t", f"{sentence} " * 300, sentence.replace(" ", "\r", 1), ""]
+    done = run(
+        *("alphadm", "translate", checkpoint, "--data", data),
+        input="\r\n".join(typed) + "\r\n",
+        stderr=subprocess.PIPE,
+        env={"PYTHONIOENCODING": "ascii"},
+    )
+    one = "zoë sees the ball."
+    assert done.stdout.split("\n") == ["", one, "", " ".join([one] * 300), one, "", ""]
+    (warning,) = done.stderr.splitlines()
+    assert "line 4 has 1500 tokens" in warning
+
+
+def test_no_input_gives_no_output_and_bad_input_gives_none_either(model):
+    data, checkpoint = model
+    assert translate(model, b"") == []
+    text = "Anna sieht den Ball.\nAnna sieht die Tür.\n"
+    told = refusal("translate", checkpoint, "--data", data, stdin=text.encode("cp1252"))
+    assert "standard input, line 2" in told
+    named = translate(model, text.encode("cp1252"), "--encoding", "windows-1252")
+    assert named == translate(model, text.encode())
+
+
+def test_subword_models_read_and_write_what_fairseq_generate_does(model, tmp_path):
+    data, checkpoint = tmp_path / "data", tmp_path / "model.pt"
+    text = model[0] / "text"
+    splits = ["--train", text / "test.tok", "--valid", text / "valid.tok"]
+    alphadm("prepare", "-s=de", "-t=en", *splits, "--tokenized", "--bpe=40", "--out", data)
+    trainer = trainer_for(data, *LSTM, *SGD)
+    for parameter in trainer.model.parameters():
+        parameter.data *= 10  # so that the output depends on the input
+    trainer.save_checkpoint(str(checkpoint), {})
+
+    output = generate(data, checkpoint, *"--gen-subset valid --beam 1 --remove-bpe".split()).stdout
+    translated = translate((data, checkpoint), (text / "valid.tok.de").read_bytes(), "--beam", "1")
+    assert translated == hypotheses(output)
+    assert len(set(translated)) > 10
+
+    assert "other dictionaries" in refusal("translate", checkpoint, "--data", model[0])
+
+
+def test_wrong_files_are_refused_by_name(model, tmp_path):
+    data, checkpoint = model
+    assert "nothing.pt is not a file" in refusal("translate", "nothing.pt", "--data", data)
+    (tmp_path / "cut.pt").write_bytes(checkpoint.read_bytes()[:1000])
+    assert "cannot load" in refusal("translate", tmp_path / "cut.pt", "--data", data)
+    assert "manifest.json does not exist" in refusal("translate", checkpoint, "--data", tmp_path)
+    for manifest, message in [('{"version": 2}', "format version 2"), ("[", "is damaged")]:
+        (tmp_path / "manifest.json").write_text(manifest)
+        assert message in refusal("translate", checkpoint, "--data", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("line", "parts"),
+    [
+        ("a . b .", ["a . b ."]),
+        ("a . b ! &quot; c", ["a .", "b ! &quot; c"]),
+        ("a b c d e f . g", ["a b c d", "e f .", "g"]),
+    ],
+)
+def test_only_a_long_line_is_cut(line, parts):
+    assert [" ".join(part) for part in cut(line.split(), limit=4)] == parts
+
+
+@pytest.mark.parametrize(
+    ("line", "tokenized"),
+    [('He said: "It\'s R&D (really)."', False), ("a@@ b </s> @@ &amp; <pad>", True)],
+)
+def test_decoding_undoes_encoding(line, tokenized):
+    tokenizer = Tokenizer(Processing("de", "en", tokenized=tokenized, bpe=1), "en")
+    assert tokenizer.decode(join_subwords(tokenizer.encode(line))) == line
+
+
+def test_the_plugin_needs_no_text_library():
+    hide = "import sys; sys.modules.update(sacremoses=None, subword_nmt=None)"
+    run(sys.executable, "-c", f"{hide}; import alphadm_fairseq")

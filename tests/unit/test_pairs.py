@@ -1,0 +1,53 @@
+import pytest
+
+from alphadm_fairseq.corpus.errors import InputError
+from alphadm_fairseq.corpus.pairs import open_pairs
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(**files):
+        for suffix, text in files.items():
+            (tmp_path / ("x" if suffix == "table" else f"x.{suffix}")).write_bytes(text.encode())
+        pairs = open_pairs(tmp_path / "x", "de", "en", None)
+        assert len(pairs) == len(list(pairs))
+        return [(pair.source, pair.target) for pair in pairs]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"de": "a\nb\n\n \n", "en": "c\nd"}, [("a", "c"), ("b", "d")]),
+        ({"de": "a\n\n", "en": "c\nd\n"}, [("a", "c"), ("", "d")]),
+        ({"de": "a\rb\nc\n", "en": "d\ne\rf\n"}, [("a b", "d"), ("c", "e f")]),
+        ({"table": "a\tb\r\n\r\nc\t\t\r\n\t\r\n"}, [("a", "b"), ("", ""), ("c", "")]),
+        ({"table": "DE\tEN\na\tb\n"}, [("a", "b")]),
+        ({"table": "target\tsource\nb\ta\n"}, [("a", "b")]),
+        ({"table": '"a, b"\t"c ""d"""\ne\tf\n'}, [("a, b", 'c "d"'), ("e", "f")]),
+        ({"table": '"de"\t"en"\n"a"\t"b"\n'}, [("a", "b")]),
+        ({"table": '"a"\t"b"\nc\td\n'}, [('"a"', '"b"'), ("c", "d")]),
+        ({"table": '"a\tb\nc"\t"d ""e"""\n'}, [('"a', "b"), ('c"', '"d ""e"""')]),
+    ],
+)
+def test_pairs(read, files, expected):
+    assert read(**files) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"de": "a\nb\nc\n", "en": "a\nb\n"}, r"x\.de has 3 lines, but .*x\.en has 2"),
+        ({"de": "a\nb\n", "en": "a\n\n\n"}, r"x\.de has 2 lines, but .*x\.en has 1"),
+        ({"de": "a\n", "en": "\n"}, r"x\.en is empty: it has 0 lines"),
+        ({"de": "a\n"}, r"x\.en does not exist"),
+        ({}, r"neither .*x\.de and .*x\.en"),
+        ({"table": "a\tb\nc\td\te\n"}, "x, line 2: .*found 2 tabs"),
+        ({"table": "a,b\n"}, "x, line 1: .*found 0 tabs"),
+        ({"table": "de\ten\n"}, "0 pairs"),
+    ],
+)
+def test_refusals(read, files, message):
+    with pytest.raises(InputError, match=message):
+        read(**files)
