@@ -11,6 +11,16 @@ from . import compat
 compat.install()  # On Python 3.11 and later, fairseq cannot be imported before this.
 
 from . import plugin  # noqa: E402, F401
+from .objective.proposals import Batch, Proposal, Samples, register_proposal  # noqa: E402
+from .objective.rewards import Sentence, register_reward  # noqa: E402
 
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = [
+    "Batch",
+    "Proposal",
+    "Samples",
+    "Sentence",
+    "__version__",
+    "register_proposal",
+    "register_reward",
+]

@@ -53,7 +53,7 @@ class Randomness:
         bits = _absorb(stream, 0) if index is None else _absorb(stream[:, None], index)
         return _shift_right(bits, 11).double() * 2.0**-53
 
-    def below(self, purpose: str, limit: Tensor, index: Tensor | None = None) -> Tensor:
+    def below(self, purpose: str, limit: Tensor | int, index: Tensor | None = None) -> Tensor:
         """Integers drawn uniformly from 0 .. limit − 1."""
         return (self.uniform(purpose, index) * limit).long()
 
@@ -63,3 +63,10 @@ class Randomness:
         priority = self.uniform(purpose, eligible.cumsum(1)).masked_fill(~eligible, 2.0)
         first = torch.arange(eligible.size(1), device=eligible.device) < count[:, None]
         return torch.zeros_like(eligible).scatter(1, priority.argsort(1), first)
+
+
+def pick(weights: Tensor, uniform: Tensor) -> Tensor:
+    """A column of each row of `weights`, drawn in proportion to them by the number in `uniform`."""
+    cumulative = weights.cumsum(1, dtype=torch.float64)
+    point = uniform[:, None] * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, point, right=True)[:, 0].clamp(max=weights.size(1) - 1)

@@ -1,34 +1,97 @@
-"""How much each sample counts in the loss."""
+"""How much each sample counts in the loss. docs/method.md derives the formulas."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from .proposals import Proposal, Samples
+
 
 class Weights(NamedTuple):
-    """The weights are ``relative * exp(log_scale)``, a product that may be too small to hold."""
+    """The loss is ``exp(log_scale) · Σ coefficients · (−log p)``. All three are float64."""
 
-    relative: Tensor  # (rows,), float64
-    log_scale: Tensor  # (), float64
-
-
-def length_normaliser(lengths: Tensor, logp_norm: str) -> Tensor:
-    """n_i for each row: its own token count, the batch's longest, or 1."""
-    if logp_norm == "length":
-        return lengths
-    return lengths.max().expand_as(lengths) if logp_norm == "width" else torch.ones_like(lengths)
+    coefficients: Tensor  # (rows,)
+    importance: Tensor  # (rows,), the weights proper: the coefficients, before any baseline
+    log_scale: Tensor  # (), kept apart since its exponential may be too small to hold
 
 
 def batch_weights(logp: Tensor, reward: Tensor, *, alpha: float, tau: float) -> Weights:
     """The paper's weights u = p^α q^(1−α) = exp(α · logp + (1−α) · reward / τ), the largest as 1.
 
     Args:
-        logp: each sample's log-probability under the model, already divided by n_i.
-        reward: each sample's reward, such as minus its number of edits.
+        logp: (rows,), each sample's log-probability under the model, already divided by n_i.
+        reward: (rows,), such as minus the number of edits.
         alpha: 0 weighs by reward alone; towards 1, by the model alone. The paper uses 0.3 to 0.5.
         tau: the temperature of q, above 0. The paper uses 1.
     """
-    log_weights = alpha * logp.detach().double() + (1 - alpha) / tau * reward.double()
+    log_weights = alpha * logp + (1 - alpha) / tau * reward
     largest = log_weights.max()
-    return Weights((log_weights - largest).exp(), largest)
+    weights = (log_weights - largest).exp()
+    return Weights(weights, weights, largest)
+
+
+def source_weights(
+    logp: Tensor, reward: Tensor, log_q0: Tensor, *, alpha: float, tau: float
+) -> Weights:
+    """Self-normalised importance weights p^α q^(1−α) / q0, from (sources, K) tensors."""
+    weights = (alpha * logp + (1 - alpha) / tau * reward - log_q0).softmax(1).flatten()
+    return Weights(weights, weights, logp.new_zeros(()))
+
+
+def on_policy_weights(logp: Tensor, reward: Tensor, *, alpha: float, tau: float) -> Weights:
+    """τ/(1−α) · (w − 1/K) · K/(K−1) for samples of the model itself, from (sources, K) tensors.
+
+    At α = 1 this is its limit: REINFORCE on r − τ log p, with the mean of the source's other
+    samples as the baseline. τ may then be 0.
+    """
+    count = logp.size(1)
+    value = reward - tau * logp
+    if alpha == 1:
+        weights = torch.full_like(value, 1 / count)
+        coefficients = (value - value.mean(1, keepdim=True)) / (count - 1)
+    else:
+        weights = ((1 - alpha) / tau * value).softmax(1)
+        coefficients = tau / (1 - alpha) * (weights - 1 / count) * count / (count - 1)
+    return Weights(coefficients.flatten(), weights.flatten(), logp.new_zeros(()))
+
+
+def length_normaliser(lengths: Tensor, logp_norm: str | None) -> Tensor:
+    """n_i for each row: its own token count, the batch's longest, or 1."""
+    if logp_norm == "length":
+        return lengths
+    return lengths.max().expand_as(lengths) if logp_norm == "width" else torch.ones_like(lengths)
+
+
+@dataclass(frozen=True)
+class Weigher:
+    """Weighs any run of whole sources of a batch, given their log-probabilities and no others."""
+
+    proposal: Proposal
+    samples: Samples
+    lengths: Tensor  # (rows,), in tokens
+    alpha: float
+    tau: float
+
+    def __call__(self, rows: slice, logp: Tensor) -> Weights:
+        settings, samples = self.proposal.settings, self.samples
+        assert samples.reward is not None
+        reward = samples.reward[rows].double()
+        logp = (logp if samples.logp is None else samples.logp[rows]).detach().double()
+        if settings.weighting == "batch":
+            logp = logp / length_normaliser(self.lengths, settings.logp_norm)[rows]
+            return batch_weights(logp, reward, alpha=self.alpha, tau=self.tau)
+
+        by_source = (-1, settings.samples_per_source)
+        logp, reward = logp.reshape(by_source), reward.reshape(by_source)
+        if self.proposal.on_policy:
+            return on_policy_weights(logp, reward, alpha=self.alpha, tau=self.tau)
+        assert samples.log_q0 is not None
+        log_q0 = samples.log_q0[rows].double().reshape(by_source)
+        return source_weights(logp, reward, log_q0, alpha=self.alpha, tau=self.tau)
+
+    def coefficients(self, rows: slice, logp: Tensor) -> tuple[Tensor, Tensor]:
+        """The same in the form that the kernels take: (coefficients, log_scale)."""
+        weights = self(rows, logp)
+        return weights.coefficients, weights.log_scale

@@ -12,12 +12,14 @@ from fairseq.dataclass.utils import gen_parser_from_dataclass
 from fairseq.tasks import TASK_REGISTRY
 from torch import Tensor
 
-from ..kernels.sentence_loss import sentence_losses
+from ..kernels.sentence_loss import Targets, equal_weights
 from ..objective.proposals import Samples
+from ..objective.sampling import Sampler
 from ..objective.settings import require
-from ..objective.weights import batch_weights, length_normaliser
+from ..objective.weights import Weigher
+from .advice import check_starting_point
 from .config import CRITERION, TASK, CriterionConfig, SamplingConfig, configured_proposal
-from .forward import log_probs_of_targets
+from .forward import compute_loss, decoder_input
 from .parsing import after_parsing
 
 logger = logging.getLogger(__name__)
@@ -44,7 +46,9 @@ def _finish_arguments(args: Namespace) -> None:
         args.task = TASK
         logger.info("--criterion %s was given without --task: using --task %s", CRITERION, TASK)
     _require_sampling_task(TASK_REGISTRY[args.task], args.task)
-    configured_proposal(args, args)
+    proposal = configured_proposal(args, args)
+    if proposal.on_policy and hasattr(args, "max_update"):
+        check_starting_point(args)
     require(
         args.ddp_backend != "fully_sharded",
         f"--criterion {CRITERION} rescales whole gradients, which --ddp-backend fully_sharded "
@@ -59,9 +63,8 @@ class AlphaDivergenceCriterion(FairseqCriterion):
     def __init__(self, cfg: CriterionConfig, task: Any) -> None:
         super().__init__(task)
         _require_sampling_task(type(task), type(task).__name__)
-        self.sentence_avg = cfg.sentence_avg
-        self.proposal = configured_proposal(task.cfg, cfg)
-        self.settings = self.proposal.settings
+        self.sentence_avg, self.plain_path = cfg.sentence_avg, cfg.plain_path
+        self.sampler = Sampler(configured_proposal(task.cfg, cfg), task.vocabulary())
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -78,8 +81,8 @@ class AlphaDivergenceCriterion(FairseqCriterion):
         if model.training and torch.is_grad_enabled():
             raise RuntimeError(f"{CRITERION} trains only through the train_step of {TASK}")
         target = sample["target"]
-        log_probs = model.get_normalized_probs(model(**sample["net_input"]), log_probs=True)
-        loss = sentence_losses(log_probs, target, target != self.padding_idx, 0).loss.sum()
+        targets = Targets(target, target != self.padding_idx, equal_weights)
+        loss = compute_loss(model, sample["net_input"], targets, self.plain_path).total
         size = len(target) if self.sentence_avg else sample["ntokens"]
         log = {"loss": loss.detach(), "nll_loss": loss.detach(), "sample_size": size}
         return loss, size, {**log, "ntokens": sample["ntokens"], "nsentences": len(target)}
@@ -88,29 +91,41 @@ class AlphaDivergenceCriterion(FairseqCriterion):
         self, model: Any, sample: dict[str, Any], samples: Samples, alpha: float
     ) -> Weighted:
         """Training: the loss of `samples`, which were drawn for the batch `sample`."""
-        settings = self.settings
-        mask = samples.tokens != self.padding_idx
+        settings, vocabulary = self.sampler.settings, self.sampler.vocabulary
+        tokens, mask, references = samples.tokens, samples.mask, sample["target"]
+        assert mask is not None
+        assert samples.reward is not None
         lengths = mask.sum(1)
-        eos = self.task.target_dictionary.eos()
-        log_probs = log_probs_of_targets(model, sample, samples.tokens, mask, self.padding_idx, eos)
-        losses = sentence_losses(log_probs, samples.tokens, mask, settings.label_smoothing)
-        logp = -losses.nll / length_normaliser(lengths, settings.logp_norm)
-        weights, log_scale = batch_weights(logp, samples.reward, alpha=alpha, tau=settings.tau)
-        loss = (weights.to(losses.loss.dtype) * losses.loss).sum()
+        weigher = Weigher(self.sampler.proposal, samples, lengths, alpha, self.sampler.tau)
+        by_batch = settings.weighting == "batch"
+        targets = Targets(
+            tokens,
+            mask,
+            weigher.coefficients,
+            group=1 if by_batch else settings.samples_per_source,
+            smoothing=settings.label_smoothing,
+            relabel=samples.relabel,
+        )
+        inputs = decoder_input(tokens, mask, vocabulary.pad, vocabulary.eos)
+        net_input = {**sample["net_input"], "prev_output_tokens": inputs}
+        loss, nll = compute_loss(model, net_input, targets, self.plain_path)
 
-        units = torch.ones_like(lengths) if self.sentence_avg else lengths
+        _, weights, log_scale = weigher(slice(None), -nll)
+        # The paper's weights are normalised through sample_size; a source's sum to 1 already.
+        units = lengths if by_batch else (references != vocabulary.pad).sum(1)
+        units = (torch.ones_like(units) if self.sentence_avg else units).double()
         log = {
             "loss": loss.detach().double(),
-            "sample_size": (weights * units).sum(),
+            "sample_size": weights @ units if by_batch else units.sum(),
             "unweighted_size": units.sum(),
             "weight": weights.sum(),
             "squared_weight": weights.square().sum(),
-            "nll_loss": losses.nll.sum(),
+            "nll_loss": nll.sum(),
             "reward": samples.reward.sum(),
-            "alpha": alpha * len(lengths),
+            "alpha": alpha * len(tokens),
             "ntokens": lengths.sum(),
-            "nsamples": len(lengths),
-            "nsentences": len(sample["target"]),
+            "nsamples": len(tokens),
+            "nsentences": len(references),
         }
         return Weighted(loss, log, log_scale)
 
@@ -137,8 +152,11 @@ class AlphaDivergenceCriterion(FairseqCriterion):
 
 
 def sum_logs(logs: list[dict[str, Any]]) -> dict[str, float]:
-    """The totals over the micro-batches, as Python numbers."""
-    return {name: float(sum(log[name] for log in logs)) for name in (logs[0] if logs else ())}
+    """The totals over the micro-batches, as Python numbers, with one wait for the device."""
+    sums = {name: sum(log[name] for log in logs) for name in (logs[0] if logs else ())}
+    tensors = {name: x.double() for name, x in sums.items() if isinstance(x, Tensor)}
+    numbers = torch.stack(list(tensors.values())).tolist() if tensors else []
+    return sums | dict(zip(tensors, numbers, strict=True))
 
 
 def effective_size(sums: dict[str, float]) -> float:

@@ -10,15 +10,17 @@ from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
 from torch import Tensor
 
-from ..objective.proposals import Batch, Proposal, Samples
-from ..objective.randomness import Randomness
+from ..objective.proposals import Samples
+from ..objective.sampling import Sampler
 from ..objective.settings import require
 from ..objective.vocabulary import Vocabulary
 from .advice import Adviser
 from .config import CRITERION, TASK, TaskConfig
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
 from .decoding import DecodingTask
+from .forward import unwrap
 from .parsing import after_parsing
+from .policy import IncrementalPolicy
 from .update import Update
 
 logger = logging.getLogger(__name__)
@@ -33,9 +35,8 @@ def _require_weighting_criterion(criterion: type, name: str) -> None:
 
 
 def _check_training_arguments(args: Namespace) -> None:
-    if hasattr(
-        args, "max_update"
-    ):  # Only fairseq-train has this flag; decoding needs no criterion.
+    # Only fairseq-train has this flag; decoding needs no criterion.
+    if hasattr(args, "max_update"):
         _require_weighting_criterion(CRITERION_REGISTRY[args.criterion], args.criterion)
 
 
@@ -51,13 +52,6 @@ class RamlAugmentedTranslationTask(DecodingTask):
 
     def __init__(self, cfg: TaskConfig, src_dict: Any, tgt_dict: Any) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
-        self.vocabulary = Vocabulary.from_symbols(
-            tgt_dict.symbols,
-            specials=tgt_dict.nspecial,
-            pad=tgt_dict.pad(),
-            eos=tgt_dict.eos(),
-            unk=tgt_dict.unk(),
-        )
         self.epoch = 1
         self._adviser: Adviser | None = None
         self._update: Update | None = None
@@ -67,16 +61,27 @@ class RamlAugmentedTranslationTask(DecodingTask):
         super().add_args(parser)
         after_parsing(parser, _check_training_arguments)
 
-    def build_criterion(self, cfg: Any) -> AlphaDivergenceCriterion:
-        criterion = super().build_criterion(cfg)
-        _require_weighting_criterion(type(criterion), type(criterion).__name__)
+    def vocabulary(self) -> Vocabulary:
+        words = self.tgt_dict
+        vocabulary = Vocabulary.from_symbols(
+            words.symbols,
+            specials=words.nspecial,
+            pad=words.pad(),
+            eos=words.eos(),
+            unk=words.unk(),
+        )
         require(
-            self.vocabulary.word_count >= 2,
+            vocabulary.word_count >= 2,
             f"dict.{self.cfg.target_lang}.txt has fewer than two words, so no word can replace "
             "another; prepare the data with a lower vocabulary threshold",
         )
-        logger.info("objective: %s", criterion.settings.as_flags())
-        self._adviser = Adviser(criterion.settings)
+        return vocabulary
+
+    def build_criterion(self, cfg: Any) -> AlphaDivergenceCriterion:
+        criterion = super().build_criterion(cfg)
+        _require_weighting_criterion(type(criterion), type(criterion).__name__)
+        logger.info("objective: %s", criterion.sampler.settings.as_flags())
+        self._adviser = Adviser(criterion.sampler)
         return criterion
 
     def begin_epoch(self, epoch: int, model: Any) -> None:
@@ -86,16 +91,26 @@ class RamlAugmentedTranslationTask(DecodingTask):
         if self._adviser is not None and targets is not None:
             self._adviser.see_targets(torch.tensor(targets) - 1)  # less eos
 
-    def draw(self, sample: dict[str, Any], proposal: Proposal, alpha: float, model: Any) -> Samples:
+    def draw(self, sample: dict[str, Any], sampler: Sampler, model: Any) -> Samples:
         """K samples for each sentence of a batch, on the batch's device."""
-        copies = proposal.settings.samples_per_source
-        self.vocabulary = self.vocabulary.to(sample["target"].device)
-        batch = Batch(
-            references=sample["target"].repeat_interleave(copies, 0),
-            vocabulary=self.vocabulary,
-            random=Randomness.for_sentences(self.cfg.seed, self.epoch, sample["id"], copies),
+        model = unwrap(model)
+
+        def start_policy() -> IncrementalPolicy:
+            model.eval()
+            copies = sampler.settings.samples_per_source
+            return IncrementalPolicy(model, sample["net_input"], copies)
+
+        samples = sampler.draw(
+            sample["target"],
+            sample["id"],
+            seed=self.cfg.seed,
+            epoch=self.epoch,
+            max_length=int(min(self.cfg.max_target_positions, model.max_decoder_positions())),
+            start_policy=start_policy,
         )
-        return proposal.draw(batch, alpha, proposal.settings.tau)
+        if not model.training:
+            model.train()
+        return samples
 
     def train_step(
         self,
@@ -110,11 +125,13 @@ class RamlAugmentedTranslationTask(DecodingTask):
         model.set_num_updates(update_num)
         if self._update is None or self._update.is_over():
             self._update = Update(model.parameters())
-        alpha = criterion.settings.alpha_at(self.epoch)
+        alpha = criterion.sampler.settings.alpha_at(self.epoch)
         mixed = isinstance(optimizer, AMPOptimizer) and sample["target"].is_cuda
         try:
+            # Two contexts, since autocast would keep the weights that it cast without gradients.
             with torch.autocast("cuda", enabled=mixed):
-                samples = self.draw(sample, criterion.proposal, alpha, model)
+                samples = self.draw(sample, criterion.sampler, model)
+            with torch.autocast("cuda", enabled=mixed):
                 loss, log, log_scale = criterion.weighted_loss(model, sample, samples, alpha)
         except torch.cuda.OutOfMemoryError:  # The trainer skips the batch and goes on.
             self._update.abstain()
@@ -131,5 +148,5 @@ class RamlAugmentedTranslationTask(DecodingTask):
             sums = sum_logs(logging_outputs)
             logging_outputs = [sums]
             if self._adviser is not None and sums["nsamples"]:
-                self._adviser.see_update(effective_size(sums), sums["nsamples"])
+                self._adviser.see_update(effective_size(sums), sums["nsamples"], sums["nsentences"])
         super().reduce_metrics(logging_outputs, criterion)

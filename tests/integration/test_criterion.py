@@ -1,7 +1,6 @@
 """The criterion, through fairseq's own Trainer, against stock criterions and worked numbers."""
 
 import math
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -75,7 +74,7 @@ def test_a_case_worked_by_hand(tiny_data, norm, first, second):
     flags = ["--alpha", "0.5", "--tau", 1 / math.log(4), "--logp-norm", norm, "--sentence-avg"]
     trainer = trainer_for(tiny_data, *ALPHADM, *LSTM, *SGD, *flags)
     model, tokens = Unigram(), padded([[4], [4, 5, 5]], extra=2)
-    samples = Samples(tokens, reward=torch.tensor([0.0, -1.0]), log_q0=torch.zeros(2))
+    samples = Samples(tokens, reward=torch.tensor([0.0, -1.0]), mask=tokens != PAD)
     loss, log, scale = trainer.criterion.weighted_loss(model, batch(trainer, [0, 1]), samples, 0.5)
 
     total = first + second
@@ -116,12 +115,11 @@ def test_k_samples_equal_k_rows_of_their_own(tiny_data, model):
     several = trainer_for(tiny_data, *flags, "--samples-per-source", "3")
     single = trainer_for(tiny_data, *flags)
     sample = batch(several, range(5))
-    drawn = several.task.draw(sample, several.criterion.proposal, 0.4, several.model)
+    drawn = several.task.draw(sample, several.criterion.sampler, several.model)
     assert len(drawn.tokens.unique(dim=0)) > 5
     several.train_step([sample])
 
-    single.criterion.proposal = SimpleNamespace(settings=single.criterion.settings)
-    single.criterion.proposal.draw = lambda *_: drawn
+    single.task.draw = lambda *_: drawn
     rows = {**sample, **{key: sample[key].repeat_interleave(3, 0) for key in ("id", "target")}}
     rows["net_input"] = {k: x.repeat_interleave(3, 0) for k, x in sample["net_input"].items()}
     single.train_step([rows])

@@ -15,7 +15,7 @@ def drawn(data, *flags, epoch=1):
     trainer = trainer_for(data, *FLAGS, *flags)
     trainer.begin_epoch(epoch)
     sample = batch(trainer, range(30))
-    return trainer.task.draw(sample, trainer.criterion.proposal, 0.4, trainer.model).tokens
+    return trainer.task.draw(sample, trainer.criterion.sampler, trainer.model).tokens
 
 
 def test_samples_change_with_the_seed_and_the_epoch_alone(tiny_data):

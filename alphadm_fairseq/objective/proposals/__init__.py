@@ -1,17 +1,98 @@
-"""The proposals, by the name that --proposal takes."""
+"""The proposals, by the name that --proposal takes, and the defaults that depend on them."""
 
-from ..settings import Settings, require
-from .base import Batch, Proposal, Samples
+from collections.abc import Callable
+from typing import Any
+
+from ..rewards import REWARDS
+from ..settings import Settings, flag, require
+from .base import Batch, Policy, Proposal, Samples
 from .hamming import Hamming
+from .model import Model
+from .payoff import PayoffEdit, PayoffHamming
+from .tilted import Tilted, TiltedToken
 
-__all__ = ["PROPOSALS", "Batch", "Proposal", "Samples", "build_proposal"]
+__all__ = ["Batch", "Policy", "Proposal", "Samples", "build_proposal", "register_proposal"]
 
-PROPOSALS: dict[str, type[Proposal]] = {"hamming": Hamming}
+PROPOSALS: dict[str, type[Proposal]] = {
+    "hamming": Hamming,
+    "payoff-hamming": PayoffHamming,
+    "payoff-edit": PayoffEdit,
+    "tilted": Tilted,
+    "tilted-token": TiltedToken,
+    "model": Model,
+}
+
+_DEFAULTS = {
+    "alpha": 0.4,
+    "alpha_anneal_step": 0.0,
+    "tau": 1.0,
+    "tau_scale": "none",
+    "label_smoothing": 0.0,
+}
+_OF_SOME_PROPOSALS = ("max_edit_ratio", "edit_rate", "max_sample_ratio")
+_SAMPLES_TO_COMPARE = 4
 
 
-def build_proposal(**flags: object) -> Proposal:
-    """The proposal for the flags given. One that is None takes its default."""
+def register_proposal(name: str) -> Callable[[type[Proposal]], type[Proposal]]:
+    """Decorate a subclass of :class:`Proposal` to make it ``--proposal name``."""
+
+    def register(proposal: type[Proposal]) -> type[Proposal]:
+        if name in PROPOSALS:
+            raise ValueError(f"a proposal named {name!r} is already registered")
+        PROPOSALS[name] = proposal
+        return proposal
+
+    return register
+
+
+def build_proposal(proposal: str = "hamming", **flags: Any) -> Proposal:
+    """The proposal for the flags given. One that is None takes its default.
+
+    Raises SettingsError for a flag that is out of range, or that would have no effect.
+    """
+    require(
+        proposal in PROPOSALS,
+        f"--proposal must be one of {', '.join(PROPOSALS)}, but is {proposal!r}",
+    )
+    kind = PROPOSALS[proposal]
     given = {name: value for name, value in flags.items() if value is not None}
-    name = str(given.get("proposal", Settings.proposal))
-    require(name in PROPOSALS, f"--proposal must be one of {', '.join(PROPOSALS)}, but is {name!r}")
-    return PROPOSALS[name](Settings(**given))  # type: ignore[arg-type]
+    values = {**_DEFAULTS, "reward": kind.own_reward or "hamming", **kind.defaults, **given}
+
+    def rule_out(name: str, reason: str) -> None:
+        require(name not in given, f"{flag(name)} has no meaning with {reason}; leave one out")
+        values[name] = None
+
+    for name in _OF_SOME_PROPOSALS:
+        if name not in kind.defaults:
+            rule_out(name, f"--proposal {proposal}")
+    if values["edit_rate"] is not None:
+        rule_out("tau", "--edit-rate")
+        rule_out("tau_scale", "--edit-rate")
+
+    if kind.weightings:
+        require(
+            values.setdefault("weighting", kind.weightings[0]) in kind.weightings,
+            f"--weighting must be {' or '.join(kind.weightings)} with --proposal {proposal}, "
+            f"but is {values['weighting']!r}",
+        )
+    else:
+        rule_out("weighting", f"--proposal {proposal}")
+    values.setdefault("logp_norm", "length")
+    if values["weighting"] != "batch":
+        source = "batch" in kind.weightings
+        rule_out("logp_norm", "--weighting source" if source else f"--proposal {proposal}")
+
+    rewards = list(dict.fromkeys([*REWARDS, kind.own_reward or "hamming"]))
+    require(
+        values["reward"] in rewards,
+        f"--reward must be one of {', '.join(rewards)}, but is {values['reward']!r}",
+    )
+    values.setdefault("reward_subwords", "auto")
+    if values["reward"] in ("hamming", "edit", kind.own_reward):
+        rule_out("reward_subwords", f"--reward {values['reward']}")
+
+    compares = values["weighting"] == "source" and not kind.is_raml(
+        values["alpha"], values["reward"]
+    )
+    values.setdefault("samples_per_source", _SAMPLES_TO_COMPARE if compares else 1)
+    return kind(Settings(proposal=proposal, **values))

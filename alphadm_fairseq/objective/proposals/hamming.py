@@ -37,16 +37,19 @@ def substitute(batch: Batch, edits: Tensor, log_p_edits: Tensor) -> Samples:
 class Hamming(Proposal):
     """For m words, e edits with e uniform on 0 .. ⌊--max-edit-ratio · m⌋. The reward is −e."""
 
+    defaults = {"max_edit_ratio": 0.25}
+    own_reward = "hamming"
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        require(settings.alpha < 1, "--alpha 1 would ignore the reward; give a value below 1")
-        require(settings.tau > 0, "--tau must be above 0; for no edits, give --max-edit-ratio 0")
+        self.ratio = settings.max_edit_ratio or 0.0
         require(
-            settings.max_edit_ratio > 0 or settings.samples_per_source == 1,
-            "with --max-edit-ratio 0 all samples are the reference; drop --samples-per-source",
+            self.ratio > 0 or settings.samples_per_source == 1,
+            "with --max-edit-ratio 0 every sample is the reference; "
+            "leave --samples-per-source and --weighting out",
         )
 
     def draw(self, batch: Batch, alpha: float, tau: float) -> Samples:
         words = batch.vocabulary.is_editable(batch.references).sum(1)
-        counts = edit_limit(words, self.settings.max_edit_ratio) + 1
+        counts = edit_limit(words, self.ratio) + 1
         return substitute(batch, batch.random.below("edits", counts), -counts.double().log())

@@ -1,0 +1,188 @@
+"""The output layer and the loss in one pass that never holds the full logits.
+
+It equals :func:`~.sentence_loss.plain_loss` on ``log_softmax(linear(features))``. A sentence's
+coefficient depends on that sentence (or its source's samples) alone. So a chunk of whole
+sentences knows its gradient as soon as it has its logits, and takes three matrix products with no
+recomputation: the logits, the features' gradient and the weight's.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from .precision import compute_dtype, without_autocast
+from .sentence_loss import Loss, Targets
+
+# The most logits held at once. A GPU is limited by the number of launches, so it takes more.
+CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
+# In float16, probabilities are scaled up so that small ones survive. The other factor's columns
+# are scaled to sum to half of that, so that no product can pass 2^15 and overflow.
+_HALF_SCALE = 256.0
+
+
+def _chunks(lengths: Sequence[int], group: int, most: int) -> Iterator[tuple[slice, slice]]:
+    """Runs of whole groups, as (rows, tokens), of at most `most` tokens unless one is longer."""
+    first_row = first = end = 0
+    for row in range(0, len(lengths), group):
+        size = sum(lengths[row : row + group])
+        if end > first and end + size - first > most:
+            yield slice(first_row, row), slice(first, end)
+            first_row, first = row, end
+        end += size
+    yield slice(first_row, len(lengths)), slice(first, end)
+
+
+class _Gradients:
+    """The gradients so far, in float32 or better, in the unit of the largest weight so far."""
+
+    def __init__(self, features: Tensor, weight: Tensor, dtype: torch.dtype) -> None:
+        self.features = torch.empty_like(features, dtype=dtype)
+        self.weight = torch.empty_like(weight, dtype=dtype)
+        self.bias = torch.zeros_like(weight[:, 0], dtype=dtype)
+
+    def rescale(self, factor: Tensor, done: int) -> float:
+        """Returns the part of `factor` that is still to be applied to the weight's gradient."""
+        if done == 0:
+            return 0.0  # which also clears it
+        self.features[:done] *= factor
+        self.bias *= factor
+        if factor.is_cpu:  # Reading it costs nothing, and the matrix product applies it for free.
+            return float(factor)
+        self.weight *= factor
+        return 1.0
+
+    def add(
+        self,
+        span: slice,
+        errors: Tensor,
+        scale: Tensor,
+        features: Tensor,
+        weight: Tensor,
+        keep: float,
+    ) -> None:
+        """Add a chunk whose logits have the gradient ``errors * scale[:, None]``."""
+        self.bias.addmv_(errors.T, scale)
+        scaled = features * scale[:, None]
+        if weight.dtype == errors.dtype:
+            torch.mul(errors @ weight, scale[:, None], out=self.features[span])
+            self.weight.addmm_(errors.T, scaled, beta=keep)
+            return
+        narrow = errors.mul_(_HALF_SCALE).to(weight.dtype)
+        torch.mul(narrow @ weight, scale[:, None] / _HALF_SCALE, out=self.features[span])
+        columns = scaled.abs().sum(0).clamp(min=1e-30) * (2 / _HALF_SCALE)
+        product = narrow.T @ (scaled / columns).to(weight.dtype)
+        if keep == 0:
+            self.weight.zero_()
+        elif keep != 1:
+            self.weight *= keep
+        self.weight.addcmul_(product, columns / _HALF_SCALE)
+
+
+def _errors_and_losses(
+    logits: Tensor, tokens: Tensor, targets: Targets
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Turn `logits` (n, symbols), in place, into p − label. Also each token's loss and nll."""
+    label, each = targets.label_shares(logits.size(1))
+    log_probs = torch.log_softmax(logits, 1, out=logits)
+    losses = nll = -log_probs.gather(1, tokens[:, None])[:, 0]
+    if targets.relabel is not None:
+        soft = targets.relabel(log_probs, tokens)
+        losses = -torch.linalg.vecdot(soft, log_probs)
+    if each:
+        losses = label * losses - each * log_probs.sum(1)
+
+    errors = log_probs.exp_()
+    if targets.relabel is not None:
+        errors.sub_(soft, alpha=label)
+    else:
+        errors.scatter_(1, tokens[:, None], errors.gather(1, tokens[:, None]) - label)
+    if each:
+        errors.sub_(each)
+    return errors, losses, nll
+
+
+def _run(
+    features: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    targets: Targets,
+    host_mask: Tensor,
+    chunk_logits: int,
+    needs_gradients: bool,
+) -> tuple[Loss, _Gradients | None]:
+    wide = torch.promote_types(features.dtype, torch.float32)
+    row, column = host_mask.nonzero().T.to(features.device, non_blocking=True)
+    tokens = targets.tokens[row, column]
+    chunks = list(_chunks(host_mask.sum(1).tolist(), targets.group, chunk_logits // len(weight)))
+    buffer = features.new_empty((max(span.stop - span.start for _, span in chunks), len(weight)))
+    gradients = _Gradients(features, weight, wide) if needs_gradients else None
+    by_position = features.new_zeros(host_mask.shape, dtype=wide)
+    total = features.new_zeros((), dtype=wide)
+    log_unit = None
+
+    for rows, span in chunks:
+        logits = buffer[: span.stop - span.start]
+        if bias is None:
+            torch.mm(features[span], weight.T, out=logits)
+        else:
+            torch.addmm(bias, features[span], weight.T, out=logits)
+        errors, losses, nll = _errors_and_losses(logits.to(wide), tokens[span], targets)
+        by_position[row[span], column[span]] = nll
+        coefficients, log_scale = targets.weigh(rows, -by_position[rows].sum(1))
+
+        previous = log_scale if log_unit is None else log_unit
+        log_unit = torch.maximum(previous, log_scale)
+        earlier = (previous - log_unit).exp().to(wide)
+        scale = (coefficients * (log_scale - log_unit).exp()).to(wide)[row[span] - rows.start]
+        total = total * earlier + losses @ scale
+        if gradients is not None:
+            keep = gradients.rescale(earlier, span.start)
+            gradients.add(span, errors, scale, features[span], weight, keep)
+    return Loss(total, by_position.sum(1)), gradients
+
+
+class _FusedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any
+    ) -> tuple[Tensor, Tensor]:
+        dtype = compute_dtype(weight)
+        with without_autocast(weight):
+            cast_bias = None if bias is None else bias.to(dtype)
+            loss, ctx.gradients = _run(features.to(dtype), weight.to(dtype), cast_bias, *rest)
+        ctx.mark_non_differentiable(loss.nll)
+        return loss.total, loss.nll
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, factor: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        # Handing the buffers over lets autograd keep them as .grad without a copy.
+        gradients, ctx.gradients = ctx.gradients, None
+        if gradients is None:
+            raise RuntimeError("the fused loss supports one backward pass; give --plain-path")
+        ours = (gradients.features, gradients.weight, gradients.bias)
+        needed = zip(ours, ctx.needs_input_grad, strict=False)
+        return *(x.mul_(factor) if wanted else None for x, wanted in needed), *[None] * 4
+
+
+def fused_loss(
+    features: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    targets: Targets,
+    host_mask: Tensor,
+    chunk_logits: int | None = None,
+) -> Loss:
+    """The loss of ``linear(features, weight, bias)``.
+
+    Args:
+        features: (tokens, size), for the positions in ``targets.mask``, row by row.
+        host_mask: ``targets.mask`` on the CPU, so that nothing here waits for the device.
+        chunk_logits: the most logits to hold at once, unless one group of rows has more.
+    """
+    chunk_logits = chunk_logits or CHUNK_LOGITS.get(features.device.type, CHUNK_LOGITS["cpu"])
+    rest = (targets, host_mask, chunk_logits, torch.is_grad_enabled())
+    return Loss(*_FusedLoss.apply(features, weight, bias, *rest))

@@ -1,0 +1,34 @@
+"""The reinforcement-learning end of the dial: samples of the model itself."""
+
+from ..settings import Settings, require
+from .base import Batch, Proposal, Samples
+from .stepwise import draw_stepwise
+
+_EXTRA_TOKENS = 10
+
+
+class Model(Proposal):
+    """q0 = p. For a reference of m words, a sample is cut at --max-sample-ratio · m + 10 tokens."""
+
+    defaults = {"alpha": 1.0, "tau": 0.001, "reward": "bleu", "max_sample_ratio": 2.0}
+    weightings = ("source",)
+    on_policy = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.ratio = settings.max_sample_ratio or 1.0
+        require(
+            settings.tau != 0 or settings.alpha_at(1) == 1,
+            "--tau 0 has a meaning only at --alpha 1, with no --alpha-anneal-step; "
+            "give a small --tau above 0",
+        )
+        require(
+            settings.label_smoothing == 0,
+            "--proposal model pushes some samples down, and would push their smoothing down too; "
+            "leave --label-smoothing out",
+        )
+
+    def draw(self, batch: Batch, alpha: float, tau: float) -> Samples:
+        words = (batch.references != batch.vocabulary.pad).sum(1) - 1
+        limits = ((words * self.ratio).long() + _EXTRA_TOKENS).clamp(max=batch.max_length)
+        return draw_stepwise(batch, limits, lambda log_probs, rows, position: log_probs.exp())

@@ -1,0 +1,107 @@
+"""Rewards: how good a sample is, given its reference. Higher is better."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .settings import require
+from .vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A target without its end-of-sentence symbol."""
+
+    tokens: Sequence[str]  # the model's symbols
+    words: Sequence[str]  # with subword pieces joined; in a reference, <unk> is written <<unk>>
+
+
+Reward = Callable[[Sentence, Sentence], float]
+
+
+def hamming(sample: Sentence, reference: Sentence) -> float:
+    """Minus the number of positions that differ, counting those that only one sentence has."""
+    return -sum(a != b for a, b in zip_longest(sample.tokens, reference.tokens))
+
+
+def edit(sample: Sentence, reference: Sentence) -> float:
+    """Minus the Levenshtein distance in tokens."""
+    from rapidfuzz.distance import Levenshtein
+
+    return -Levenshtein.distance(sample.tokens, reference.tokens)
+
+
+@functools.cache
+def _sentence_bleu() -> Any:
+    from sacrebleu.metrics.bleu import BLEU
+
+    return BLEU(tokenize="none", smooth_method="exp", effective_order=True, force=True)
+
+
+def bleu(sample: Sentence, reference: Sentence) -> float:
+    """sacreBLEU's smoothed sentence BLEU on the words as they stand, on a scale of 0 to 1."""
+    score = _sentence_bleu().sentence_score(" ".join(sample.words), [" ".join(reference.words)])
+    return score.score / 100
+
+
+REWARDS: dict[str, Reward] = {"hamming": hamming, "edit": edit, "bleu": bleu}
+
+
+def register_reward(name: str) -> Callable[[Reward], Reward]:
+    """Decorate ``reward(sample, reference) -> float`` to make it ``--reward name``."""
+
+    def register(reward: Reward) -> Reward:
+        if name in REWARDS:
+            raise ValueError(f"a reward named {name!r} is already registered")
+        REWARDS[name] = reward
+        return reward
+
+    return register
+
+
+def detect_subwords(symbols: Sequence[str]) -> str:
+    """The subword scheme that a dictionary's symbols show. A few stray marks are just text."""
+    marked = {
+        "subword_nmt": sum(len(symbol) > 2 and symbol.endswith("@@") for symbol in symbols),
+        "sentencepiece": sum(symbol.startswith("▁") for symbol in symbols),
+    }
+    return next((name for name, count in marked.items() if count > len(symbols) / 50), "none")
+
+
+def _join_subwords(tokens: Sequence[str], subwords: str) -> Sequence[str]:
+    if subwords == "subword_nmt":
+        return (" ".join(tokens) + " ").replace("@@ ", "").split()
+    if subwords == "sentencepiece":
+        return "".join(tokens).replace("▁", " ").split()
+    return tokens
+
+
+def score(
+    name: str, samples: Tensor, references: Tensor, vocabulary: Vocabulary, subwords: str
+) -> Tensor:
+    """The reward `name` of each row of `samples`, as float64 on their device."""
+    symbols, unk = vocabulary.symbols, vocabulary.symbols[vocabulary.unk]
+
+    def sentence(ids: list[int], unknown: str) -> Sentence:
+        tokens = [symbols[i] for i in ids if i not in (vocabulary.pad, vocabulary.eos)]
+        spelled = [unknown if token == unk else token for token in tokens]
+        if subwords == "sentencepiece":  # which has no space but its own mark
+            spelled = [f"▁{token}▁" if token == unknown else token for token in spelled]
+        return Sentence(tokens, _join_subwords(spelled, subwords))
+
+    # A reference's unknown word is spelled apart, so that writing <unk> earns no BLEU.
+    values = [
+        float(REWARDS[name](sentence(sample, unk), sentence(reference, f"<{unk}>")))
+        for sample, reference in zip(samples.tolist(), references.tolist(), strict=True)
+    ]
+    require(
+        all(map(math.isfinite, values)),
+        f"--reward {name} returned a value that is not finite; it must score every sentence",
+    )
+    return torch.tensor(values, dtype=torch.float64, device=samples.device)
