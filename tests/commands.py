@@ -22,6 +22,19 @@ TRANSFORMER = """--arch transformer --encoder-layers 1 --decoder-layers 1 --enco
     --decoder-embed-dim 16 --encoder-ffn-embed-dim 32 --decoder-ffn-embed-dim 32
     --encoder-attention-heads 2 --decoder-attention-heads 2""".split()
 MODELS = {"lstm": LSTM, "transformer": TRANSFORMER}
+# Each proposal, set so that its weights matter even for an untrained model.
+PROPOSALS = {
+    name: ["--proposal", name, *flags.split()]
+    for name, flags in {
+        "hamming": "--label-smoothing 0.1",
+        "payoff-hamming": "--alpha 0.3",
+        "payoff-edit": "--alpha 0.3 --reward edit --label-smoothing 0.1",
+        "tilted": "",
+        "tilted-token": "--label-smoothing 0.1",
+        "model": "--alpha 0.9 --tau 0.1 --reward hamming",
+    }.items()
+}
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 TWO_PROCESSES = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
 GLOO = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
 

@@ -54,7 +54,8 @@ def batch(trainer, ids):
 
 def gradient(trainer):
     """The last update's normalised gradient, as one vector."""
-    return torch.cat([p.grad.flatten() for p in trainer.model.parameters() if p.grad is not None])
+    parameters = trainer.get_model().parameters()
+    return torch.cat([(0 * p.data if p.grad is None else p.grad).flatten() for p in parameters])
 
 
 def figures(log):

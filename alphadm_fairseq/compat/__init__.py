@@ -5,7 +5,7 @@ start-up hook loads this package on its own, before torch and fairseq and withou
 its modules import those two only inside functions, and nothing from the rest of the project.
 """
 
-from . import checkpoints, configs, importing, models, trainer, user_dir
+from . import checkpoints, configs, importing, models, parallel, trainer, user_dir
 
 
 def install() -> None:
@@ -26,6 +26,7 @@ def install() -> None:
             "fairseq.distributed.utils": [checkpoints.allow_configs_in_broadcasts],
             "fairseq.data.data_utils": [models.bucket_with_current_numpy],
             "fairseq.data.language_pair_dataset": [models.provide_numpy_compat],
+            "fairseq.models.distributed_fairseq_model": [parallel.ignore_unused_copies],
             "fairseq.modules.transformer_layer": [models.keep_off_encoder_fast_path],
             "fairseq.trainer": [trainer.count_work_before_dummy, trainer.replay_rate_decision],
         },

@@ -15,12 +15,8 @@ from . import fast_lstm
 # The models whose parts we know. The types must match exactly: a subclass may compute anything.
 _LSTM = {(lstm.LSTMModel, lstm.LSTMEncoder, lstm.LSTMDecoder)}
 _TRANSFORMER = {
-    (transformer.TransformerModel, transformer.TransformerEncoder, transformer.TransformerDecoder),
-    (
-        transformer.TransformerModelBase,
-        transformer.TransformerEncoderBase,
-        transformer.TransformerDecoderBase,
-    ),
+    (model, transformer.TransformerEncoderBase, transformer.TransformerDecoderBase)
+    for model in (transformer.TransformerModel, transformer.TransformerModelBase)
 }
 
 

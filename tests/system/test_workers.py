@@ -3,7 +3,19 @@
 import pytest
 import torch
 
-from ..commands import ALPHADM, LSTM, SGD, logged, train, weights
+from ..commands import (
+    ALPHADM,
+    LSTM,
+    MODELS,
+    PROPOSALS,
+    ROOT,
+    SGD,
+    TWO_PROCESSES,
+    logged,
+    run,
+    train,
+    weights,
+)
 
 # --curriculum keeps the batches in order, so that every split has the same sentences in an update.
 FLAGS = [*ALPHADM, *LSTM, *SGD, "--dropout", "0", "--curriculum", "9", "--log-interval", "1"]
@@ -44,3 +56,8 @@ def test_two_processes_resume_a_checkpoint_of_one(tiny_data, tmp_path):
     train(tiny_data, tmp_path / "two", *FLAGS, *flags, processes=2)
     got = weights(tmp_path / "two" / "checkpoint2.pt")
     torch.testing.assert_close(got, expected, rtol=0, atol=2e-6)
+
+
+def test_every_proposal_and_fast_path_syncs_under_both_wrappers(tiny_data):
+    output = run(*TWO_PROCESSES, "-m", "tests.system.two_processes", tiny_data, cwd=ROOT).stdout
+    assert output.count("equal:") == len(MODELS) * len(PROPOSALS) * 2 * 2  # wrappers, processes

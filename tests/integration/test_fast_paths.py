@@ -1,0 +1,155 @@
+"""The default path against --plain-path, which is fairseq's own layers, on whole models."""
+
+import functools
+
+import pytest
+import torch
+from fairseq import utils
+from fairseq.models import transformer
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from alphadm_fairseq.plugin import fast_lstm, forward
+
+from ..commands import ALPHADM, DEVICES, LSTM, PROPOSALS, SGD, TRANSFORMER
+from ..in_process import batch, gradient, trainer_for
+from ..toy import EOS
+
+VARIANTS = {
+    "lstm": LSTM,
+    "deep": [*LSTM, "--decoder-layers", "3"],
+    "tied": [*LSTM, "--share-decoder-input-output-embed"],
+    "projected": [*LSTM, *"--encoder-hidden-size 5 --decoder-out-embed-dim 7".split()],
+    "one-way": [f"--{x}-embed-dim=8" for x in ("encoder", "decoder", "decoder-out")] + ["-a=lstm"],
+    "no-attention": [*LSTM, "--decoder-attention", "0"],
+    "right-padded": [*LSTM, "--left-pad-source"],
+    "left-padded": [*LSTM, "--left-pad-target"],
+    "transformer": TRANSFORMER,
+    "tied-transformer": [*TRANSFORMER, "--share-decoder-input-output-embed"],
+}
+
+
+@pytest.fixture
+def exact_softmax(monkeypatch):
+    """fairseq computes every softmax in float32, which would hide an error in float64."""
+    monkeypatch.setattr(torch.Tensor, "float", lambda x: x)
+    monkeypatch.setattr(utils, "log_softmax", lambda x, dim, **_: x.log_softmax(dim))
+
+
+def step(trainer, sample, plain, device="cpu"):
+    """The loss and every gradient."""
+    task, model, criterion = trainer.task, trainer.model.train(), trainer.criterion
+    sample = utils.move_to_cuda(sample) if device == "cuda" else sample
+    criterion.plain_path = plain
+    samples = task.draw(sample, criterion.sampler, model)
+    loss = criterion.weighted_loss(model, sample, samples, criterion.sampler.settings.alpha).loss
+    names, parameters = zip(*model.named_parameters(), strict=True)
+    gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
+    return {"loss": loss} | dict(zip(names, gradients, strict=True))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_gradient_in_float64_over_random_shapes(tiny_data, exact_softmax, variant, device):
+    flags = [*VARIANTS[variant], *SGD, "--dropout", "0", "--samples-per-source", "2"]
+    trainer = trainer_for(tiny_data, *ALPHADM, *flags, device=device)
+    for parameter in trainer.model.double().parameters():
+        parameter.data.mul_(1 if "transformer" in variant else 6)  # so that attention is not flat
+    sentence = st.lists(st.integers(3, 20), max_size=7).map(lambda ids: torch.tensor([*ids, EOS]))
+
+    @settings(max_examples=12)
+    @given(st.lists(st.tuples(sentence, sentence), min_size=1, max_size=5))
+    def check(pairs):
+        rows = [{"id": i, "source": s, "target": t} for i, (s, t) in enumerate(pairs)]
+        sample = trainer.task.dataset("train").collater(rows)
+        got, expected = (step(trainer, sample, plain, device) for plain in (False, True))
+        torch.testing.assert_close(got, expected, rtol=1e-9, atol=1e-10)
+
+    check()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
+@pytest.mark.parametrize("proposal", PROPOSALS)
+def test_every_proposal_in_float32(tiny_data, proposal, model, device):
+    flags = [*VARIANTS[model], *SGD, "--dropout", "0", *PROPOSALS[proposal]]
+    trainer = trainer_for(tiny_data, *ALPHADM, *flags, device=device)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        got, expected = (step(trainer, batch(trainer, range(6)), p, device) for p in (False, True))
+    assert expected["decoder.embed_tokens.weight"].norm() > 1e-3
+    torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_dropout_stands_where_fairseq_has_it(tiny_data, exact_softmax, monkeypatch, layers):
+    """Masks are drawn in another order, so here each is a fixed pattern over the features."""
+
+    def dropout(x, p=0.5, training=True, inplace=False):
+        return x * (1 + p * torch.arange(x.size(-1)).sin()) if training else x
+
+    monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
+    flags = [*VARIANTS["projected"], "--decoder-layers", layers, "--decoder-dropout-in", "0.2"]
+    flags += ["--encoder-dropout-in", "0.4", "--encoder-dropout-out", 0.1 * (layers == 1)]
+    trainer = trainer_for(tiny_data, *ALPHADM, *SGD, *flags)
+    trainer.model.double()
+    got, expected = (step(trainer, batch(trainer, range(6)), plain) for plain in (False, True))
+    torch.testing.assert_close(got, expected, rtol=1e-9, atol=1e-10)
+
+
+@pytest.fixture
+def kernels_run(monkeypatch):
+    """The names of the fast paths that have been called."""
+    called = []
+
+    def spy(name, real, *args):
+        called.append(name)
+        return real(*args)
+
+    for module, name in ((forward, "fused_loss"), (fast_lstm, "encode"), (fast_lstm, "decode")):
+        monkeypatch.setattr(module, name, functools.partial(spy, name, getattr(module, name)))
+    return called
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (LSTM, ["encode", "decode", "fused_loss"]),
+        (VARIANTS["no-attention"], ["encode", "fused_loss"]),
+        (TRANSFORMER, ["fused_loss"]),
+        ([*LSTM, "--plain-path"], []),
+        ("--arch fconv --encoder-layers [(8,3)] --decoder-layers [(8,3)]".split(), []),
+    ],
+    ids=["lstm", "no-attention", "transformer", "forced", "fconv"],
+)
+def test_each_model_takes_the_paths_that_fit_it(tiny_data, kernels_run, flags, expected):
+    trainer = trainer_for(tiny_data, *ALPHADM, *SGD, *flags, "--proposal", "tilted")
+    trainer.train_step([batch(trainer, range(4))])
+    assert kernels_run == expected
+    assert gradient(trainer).norm() > 0
+
+
+def test_a_subclass_keeps_its_own_output_layer(tiny_data, kernels_run):
+    class Flat(transformer.TransformerDecoderBase):
+        def output_layer(self, features):
+            return 0 * super().output_layer(features)
+
+    trainer = trainer_for(tiny_data, *ALPHADM, *SGD, *TRANSFORMER)
+    trainer.model.decoder.__class__ = Flat
+    log = trainer.train_step([batch(trainer, range(4))])
+    assert not kernels_run
+    assert 2 ** log["nll_loss"] == pytest.approx(len(trainer.task.tgt_dict), rel=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["--fp16", "--amp", "--memory-efficient-fp16"])
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
+@pytest.mark.parametrize("proposal", PROPOSALS)
+def test_mixed_precision_gives_the_float32_update(tiny_data, proposal, model, precision):
+    flags = [*ALPHADM, *VARIANTS[model], *SGD, "--dropout", "0", *PROPOSALS[proposal]]
+    flags += ["--optimizer", "adam", "--lr", "0.001", "--fp16-init-scale", "16"]
+    full, mixed = (trainer_for(tiny_data, *flags, *x, device="cuda") for x in ([], [precision]))
+    logs = [t.train_step([batch(t, range(6)), batch(t, range(6, 16))]) for t in (full, mixed)]
+    # Rounding can change what a sampler that reads the model draws.
+    tolerance = 0.3 if proposal in ("tilted", "model") else 0.01
+    for name in ("nll_loss", "gnorm"):
+        assert float(logs[1][name]) == pytest.approx(float(logs[0][name]), rel=tolerance)

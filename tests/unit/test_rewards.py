@@ -1,0 +1,76 @@
+import functools
+
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alphadm_fairseq.objective import rewards
+
+from ..toy import UNK, padded, vocabulary
+
+WORDS = vocabulary(4)
+sentences = st.lists(st.integers(4, 7), max_size=9)
+
+
+def score(name, sample, reference, words=WORDS, subwords="none"):
+    return rewards.score(name, padded([sample], extra=2), padded([reference]), words, subwords)
+
+
+@given(sentences, sentences)
+def test_edit_is_the_levenshtein_distance(a, b):
+    @functools.cache
+    def distance(i, j):
+        if i == 0 or j == 0:
+            return i + j
+        same = a[i - 1] == b[j - 1]
+        return 1 + min(distance(i - 1, j), distance(i, j - 1), distance(i - 1, j - 1) - same)
+
+    assert score("edit", a, b) == -distance(len(a), len(b))
+
+
+def test_hamming_counts_positions_and_missing_words():
+    assert score("hamming", [4, 5, 6], [4, 6, 6]) == -1
+    assert score("hamming", [5, 6], [4, 5, 6]) == -3
+
+
+@given(sentences, sentences)
+def test_bleu_is_sacrebleus_sentence_bleu(a, b):
+    sample, reference = (" ".join(WORDS.symbols[i] for i in ids) for ids in (a, b))
+    expected = sacrebleu.sentence_bleu(sample, [reference], tokenize="none").score / 100
+    assert score("bleu", a, b).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "symbols"),
+    [
+        ("subword_nmt", ["the", "cat", "c@@", "at", "sat"]),
+        ("sentencepiece", ["▁the", "▁cat", "▁c", "at", "▁sat"]),
+    ],
+)
+def test_bleu_is_on_words_and_not_pieces(scheme, symbols):
+    words = vocabulary(symbols)
+    assert rewards.detect_subwords(words.symbols) == scheme
+    assert score("bleu", [4, 6, 7, 8], [4, 5, 8], words, scheme).item() == pytest.approx(1)
+    expected = sacrebleu.sentence_bleu("the csat", ["the cat"], tokenize="none").score / 100
+    if scheme == "subword_nmt":  # The shared piece earns nothing.
+        assert score("bleu", [4, 6, 8], [4, 6, 7], words, scheme).item() == pytest.approx(expected)
+
+
+def test_a_stray_mark_does_not_make_words_into_pieces():
+    assert rewards.detect_subwords([*vocabulary(200).symbols, "@@", "a@@", "▁"]) == "none"
+
+
+def test_writing_unk_earns_no_bleu():
+    assert score("bleu", [UNK] * 4, [UNK] * 4) == 0
+
+
+def test_a_reward_that_is_not_finite_is_refused_by_name(monkeypatch):
+    monkeypatch.setitem(rewards.REWARDS, "broken", lambda sample, reference: float("nan"))
+    with pytest.raises(ValueError, match="--reward broken"):
+        score("broken", [4], [4])
+
+
+def test_a_name_cannot_be_registered_twice():
+    with pytest.raises(ValueError, match="already registered"):
+        rewards.register_reward("bleu")(rewards.edit)
