@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from .forked import run_forked
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 
@@ -37,6 +39,7 @@ PROPOSALS = {
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 TWO_PROCESSES = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
 GLOO = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
+_FORKED = {f"fairseq-{name}" for name in ("preprocess", "train", "validate", "generate")}
 
 
 def run(*command, check=True, env=None, **options):
@@ -47,9 +50,12 @@ def run(*command, check=True, env=None, **options):
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         **(env or {}),
     }
-    options = {"stderr": subprocess.STDOUT, "timeout": 600, "encoding": "utf-8", **options}
     words = [str(word) for word in command]
-    done = subprocess.run(words, stdout=subprocess.PIPE, env=environment, **options)
+    if words[0] in _FORKED and not env and set(options) <= {"cwd"}:
+        done = run_forked([str(BIN / words[0]), *words[1:]], environment, options.get("cwd"), 600)
+    else:
+        options = {"stderr": subprocess.STDOUT, "timeout": 600, "encoding": "utf-8", **options}
+        done = subprocess.run(words, stdout=subprocess.PIPE, env=environment, **options)
     if check and done.returncode != 0:
         pytest.fail(f"{' '.join(words)} exited with {done.returncode}:\n{done.stdout[-6000:]}")
     return done

@@ -48,13 +48,21 @@ def test_stock_fairseq_imports_and_other_dataclasses_are_left_alone(tmp_path):
 
 
 def test_hydra_train_which_imports_hydra_first(tiny_data, tmp_path):
-    overrides = f"""common.user_dir=alphadm_fairseq common.cpu=true common.log_format=simple
-        task=raml_augmented_translation task.data={tiny_data} criterion=alpha_divergence
-        criterion.alpha=0.3 model=transformer +model.encoder.layers=1 +model.decoder.layers=1
-        optimizer=adam lr_scheduler=fixed dataset.batch_size=8 dataset.num_workers=0
-        optimization.max_update=1 optimization.lr=[0.001] checkpoint.no_save=true
-        distributed_training.distributed_world_size=1"""
-    output = run("fairseq-hydra-train", *overrides.split(), cwd=tmp_path).stdout
+    config = f"""
+        common: {{user_dir: alphadm_fairseq, cpu: true, log_format: simple}}
+        task: {{_name: raml_augmented_translation, data: {tiny_data}}}
+        criterion: {{_name: alpha_divergence, alpha: 0.3}}
+        model: {{_name: transformer, encoder: {{layers: 1}}, decoder: {{layers: 1}}}}
+        optimizer: {{_name: adam}}
+        lr_scheduler: {{_name: fixed}}
+        dataset: {{batch_size: 8, num_workers: 0, disable_validation: true}}
+        optimization: {{max_update: 1, lr: [0.001]}}
+        checkpoint: {{no_save: true}}
+        distributed_training: {{distributed_world_size: 1}}
+    """
+    (tmp_path / "run.yaml").write_text("# @package _group_" + textwrap.dedent(config))
+    flags = ["--config-dir", tmp_path, "--config-name", "run"]
+    output = run("fairseq-hydra-train", *flags, cwd=tmp_path).stdout
     assert "alpha 0.3" in output
     assert "done training" in output
 
