@@ -5,7 +5,18 @@ start-up hook loads this package on its own, before torch and fairseq and withou
 its modules import those two only inside functions, and nothing from the rest of the project.
 """
 
-from . import checkpoints, configs, importing, models, parallel, trainer, user_dir
+from . import (
+    checkpoints,
+    configs,
+    expressions,
+    hooks,
+    importing,
+    models,
+    parallel,
+    record,
+    trainer,
+    user_dir,
+)
 
 
 def install() -> None:
@@ -22,12 +33,22 @@ def install() -> None:
         after={
             "hydra.core.plugins": [configs.scan_plugins_without_find_module],
             "fairseq.utils": [user_dir.find_user_dir_on_sys_path],
-            "fairseq.checkpoint_utils": [checkpoints.allow_checkpoint_types],
+            "fairseq.checkpoint_utils": [
+                checkpoints.allow_checkpoint_types,
+                expressions.refuse_code_in_flags,
+                record.name_the_refused_checkpoint,
+                hooks.let_task_load_and_save,
+            ],
+            "fairseq.tasks.fairseq_task": [record.check_record_in_any_task],
             "fairseq.distributed.utils": [checkpoints.allow_configs_in_broadcasts],
             "fairseq.data.data_utils": [models.bucket_with_current_numpy],
             "fairseq.data.language_pair_dataset": [models.provide_numpy_compat],
             "fairseq.models.distributed_fairseq_model": [parallel.ignore_unused_copies],
             "fairseq.modules.transformer_layer": [models.keep_off_encoder_fast_path],
-            "fairseq.trainer": [trainer.count_work_before_dummy, trainer.replay_rate_decision],
+            "fairseq.trainer": [
+                trainer.count_work_before_dummy,
+                trainer.replay_rate_decision,
+                hooks.let_task_explain_failed_update,
+            ],
         },
     )

@@ -31,7 +31,8 @@ def replay_rate_decision(trainer_module: Any) -> None:
     """Show a resumed schedule the validation score of the epoch that ended with the checkpoint.
 
     fairseq saves before it steps the schedule, so a resume would lose that epoch's decision.
-    A schedule opts in with ``needs_every_validation``.
+    A schedule opts in with ``needs_every_validation``. A task opts in for every schedule with
+    ``restore_schedule``, which is called first.
     """
     trainer = trainer_module.Trainer
     original = trainer.load_checkpoint
@@ -48,10 +49,22 @@ def replay_rate_decision(trainer_module: Any) -> None:
         extra = original(self, filename, reset_optimizer, reset_lr_scheduler, *args, **kwargs)
         if extra is None or reset_optimizer or reset_lr_scheduler:
             return extra
+        if hasattr(self.task, "restore_schedule"):
+            self.task.restore_schedule(self)
+        elif not getattr(self.lr_scheduler, "needs_every_validation", False):
+            return extra
         position = extra["train_iterator"]
-        opted_in = getattr(self.lr_scheduler, "needs_every_validation", False)
-        if opted_in and position["iterations_in_epoch"] == 0:
-            self.lr_step(position["epoch"] - 1, extra.get("val_loss"))
+        epoch = position["epoch"] - 1
+        if position["iterations_in_epoch"] == 0 and _validation_was_due(self, epoch):
+            self.lr_step(epoch, extra.get("val_loss"))
         return extra
 
     trainer.load_checkpoint = load_checkpoint
+
+
+def _validation_was_due(trainer: Any, epoch: int) -> bool:
+    """A run also validates when it stops, where one that goes on would decide nothing."""
+    dataset = trainer.cfg.dataset
+    every = dataset.validate_interval_updates
+    by_updates = every > 0 and trainer.get_num_updates() % every == 0
+    return by_updates or epoch % dataset.validate_interval == 0
