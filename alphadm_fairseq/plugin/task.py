@@ -18,6 +18,7 @@ from .advice import Adviser
 from .config import CRITERION, TASK, TaskConfig
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
 from .decoding import DecodingTask
+from .durable import DurableTask
 from .forward import unwrap
 from .parsing import after_parsing
 from .policy import IncrementalPolicy
@@ -41,7 +42,7 @@ def _check_training_arguments(args: Namespace) -> None:
 
 
 @register_task(TASK, dataclass=TaskConfig)
-class RamlAugmentedTranslationTask(DecodingTask):
+class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
     """Samples in :meth:`train_step`, so the datasets, validation and decoding stay clean.
 
     Noise drawn in a dataset would repeat every epoch: fairseq's loader processes are never told
