@@ -14,13 +14,14 @@ from typing import NoReturn
 
 from .. import __version__
 from ..corpus.errors import InputError
-from . import prepare, prepare_iwslt14, score, translate
+from . import export, prepare, prepare_iwslt14, score, translate
 
 COMMANDS = {
     "prepare": prepare,
     "prepare-iwslt14": prepare_iwslt14,
     "translate": translate,
     "score": score,
+    "export": export,
 }
 
 
