@@ -1,6 +1,7 @@
 """A run that is stopped, killed or damaged ends as the unbroken one does."""
 
 import itertools
+import resource
 import shutil
 import sys
 from pathlib import Path
@@ -79,9 +80,8 @@ def test_killed_runs_leave_the_files_of_an_unbroken_one(tiny_data, tmp_path, fla
     train_here(tiny_data, tmp_path / "whole", *flags)
     for updates in kills:
         killed_after(updates, tiny_data, tmp_path / "parts", *flags)
-    for _ in range(2):  # The second time, there is nothing left to do.
-        assert "resuming from" in train_here(tiny_data, tmp_path / "parts", *flags)
-        assert all_weights(tmp_path / "parts") == all_weights(tmp_path / "whole")
+    assert "resuming from" in train_here(tiny_data, tmp_path / "parts", *flags)
+    assert all_weights(tmp_path / "parts") == all_weights(tmp_path / "whole")
 
 
 def test_a_resumed_run_logs_the_same_samples_alpha_and_rate(tiny_data, tmp_path):
@@ -123,9 +123,21 @@ def test_patience_is_counted_across_a_kill_and_a_spent_run_stays_ended(tiny_data
     assert all_weights(tmp_path) == all_weights(tmp_path / "whole")
 
 
-def test_a_run_that_has_used_its_time_stays_ended(tiny_data, folder, unbroken):
-    log = train_here(tiny_data, folder, *RUN, "--max-epoch", "4", "--stop-time-hours", "1e-9")
-    assert "already reached its --stop-time-hours" in log
+@pytest.mark.parametrize(("limit", "value"), [("--max-update", 9), ("--stop-time-hours", 1e-9)])
+def test_a_run_at_its_limit_stays_ended(tiny_data, folder, unbroken, limit, value):
+    log = train_here(tiny_data, folder, *RUN, "--max-epoch", "4", limit, value)
+    assert f"already reached its {limit}" in log
+    assert contents(folder) == contents(unbroken)
+
+
+def test_a_failed_write_stops_the_run_and_harms_no_file(tiny_data, folder, unbroken):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(RuntimeError, match=r"cannot write .*4\.pt \(File too large\)"):
+            train_here(tiny_data, folder, *RUN, "--max-epoch", "4")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(folder) == contents(unbroken)
 
 
