@@ -308,3 +308,13 @@ def test_a_worker_that_cannot_see_the_chosen_checkpoint_stops(tmp_path):
         pytest.raises(CheckpointError, match=r"1 of the 2 workers cannot see .*last\.pt"),
     ):
         agree_on_start(None, second)
+
+
+def test_checkpoints_without_a_record_resume_from_the_furthest(tiny_data, folder):
+    (folder / "checkpoint_last.pt").unlink()
+    for path in folder.iterdir():
+        with editing(path) as state:
+            state["task_state"] = {}
+    log = train_here(tiny_data, folder, *RUN, "--max-epoch", "4")
+    assert [epoch["epoch"] for epoch in logged(log, "train")] == [4]
+    assert "WARNING" not in log

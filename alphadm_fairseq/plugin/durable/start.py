@@ -103,7 +103,7 @@ def _changed_flags(state: dict[str, Any], trainer: Any) -> list[str]:
     now = OmegaConf.to_container(trainer.cfg, resolve=True, enum_to_str=True)
     return changes(
         shaping_flags(state.get("cfg") or {}, objective),
-        shaping_flags(now, trainer.task.objective()),
+        shaping_flags(now, trainer.task.objective() if objective else {}),
     )
 
 
