@@ -59,6 +59,7 @@ def prepare_iwslt14(
         raise InputError(f"the release has only {len(train)} training lines; fetch it again")
     processing = Processing(
         *_LANGUAGES,
+        strict_moses=True,
         lowercase=True,
         bpe=bpe,
         max_length=50,

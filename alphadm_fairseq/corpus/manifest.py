@@ -16,6 +16,7 @@ class Processing:
     source_lang: str
     target_lang: str
     tokenized: bool = False  # The text came tokenised, and is only split at spaces.
+    strict_moses: bool = False  # Split words at ’ and at combining marks, as Moses itself does.
     lowercase: bool = False
     bpe: int | None = None  # merges to learn
     max_length: int = 250  # tokens a side, before BPE
