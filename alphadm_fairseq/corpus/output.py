@@ -14,6 +14,11 @@ def check_destination(out: Path, overwrite: bool) -> None:
     """Even with `overwrite`, only files that were prepared are ever replaced."""
     if os.pathsep in str(out):
         raise InputError(f"--out {out}: fairseq splits a path at '{os.pathsep}'; name another")
+    if out.resolve() == Path.cwd() or out.is_mount():  # Neither can be swapped for a new folder.
+        raise InputError(
+            f"--out {out} is the current folder or a mount point; give one inside it, "
+            f"such as {out / 'data'}"
+        )
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     if not (out / MANIFEST).is_file():

@@ -1,5 +1,6 @@
 """Sentence pairs, from two aligned files or one tab-separated file."""
 
+import logging
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -8,6 +9,8 @@ from typing import NamedTuple, Protocol
 
 from .errors import InputError
 from .reader import Text, clean
+
+logger = logging.getLogger(__name__)
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
@@ -37,6 +40,13 @@ class TwoFiles:
             raise InputError(
                 f"{source.name} has {source.filled:,} lines, but {target.name} has "
                 f"{target.filled:,}; line i of one must go with line i of the other"
+            )
+        short, long = sorted((source, target), key=lambda text: text.filled)
+        if short.filled < long.filled:  # A lost line and a spare blank one look just the same.
+            logger.warning(
+                "%s is blank after line %d, but %s has text up to line %d; "
+                "check that no line is missing, which would shift all later pairs",
+                *(short.name, short.filled, long.name, long.filled),
             )
 
     def __len__(self) -> int:
@@ -80,13 +90,20 @@ class Table:
 
     def _is_quoted(self) -> bool:
         """Whether quotes are a spreadsheet's: all in its form, and some doubled or on all cells."""
-        well_formed, doubled, everywhere = True, False, True
+        cells = enclosed = 0
+        well_formed, doubled = True, False
         for cell in (cell for row in self._rows() for cell in row if cell):
-            enclosed = _QUOTED.fullmatch(cell) is not None
-            well_formed &= enclosed or '"' not in cell
+            quoted = _QUOTED.fullmatch(cell) is not None
+            cells, enclosed = cells + 1, enclosed + quoted
+            well_formed &= quoted or '"' not in cell
             doubled |= '""' in cell
-            everywhere &= enclosed
-        return well_formed and (doubled or everywhere)
+        if well_formed and 0 < enclosed < cells and not doubled:
+            logger.warning(
+                "%s has quotes around %d of its %d cells, and they are kept as text; "
+                "if a spreadsheet added them, export it with quotes on all cells or on none",
+                *(self._text.name, enclosed, cells),
+            )
+        return well_formed and (doubled or enclosed == cells)
 
     def _unquote(self, cell: str) -> str:
         if self._quoted and cell.startswith('"'):

@@ -5,6 +5,8 @@ tokenise, filter, hold out, count, learn subwords, binarise.
 """
 
 import functools
+import json
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -23,10 +25,13 @@ from .parallel import ordered_map
 from .progress import progress
 from .splits import HoldOut, by_hash
 from .subwords import Subwords, learn_codes
-from .tokenizer import tokenizers
+from .tokenizer import base_language, tokenizers
+
+logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
-DROPPED = "dropped.tsv"
+DROPPED = "dropped.jsonl"  # In a table, a spreadsheet would take = and " in the text as syntax.
+_WITHOUT_SPACES = frozenset("bo ja km lo my th zh".split())
 
 
 class _Row(NamedTuple):
@@ -54,6 +59,13 @@ def prepare_files(
         split: open_pairs(prefix, *processing.languages, encoding)
         for split, prefix in prefixes.items()
     }
+    for lang in processing.languages:
+        if base_language(lang) in _WITHOUT_SPACES and not processing.tokenized:
+            logger.warning(
+                "%s is written without spaces, so whole phrases will be taken for words; "
+                "split both sides into words first, and give --tokenized",
+                lang,
+            )
     missing = [split for split in SPLITS if split not in given]
     hold_out = by_hash(missing) if "valid" in missing else None
     return prepare(given, hold_out, processing, out, overwrite=overwrite, workers=workers)
@@ -125,7 +137,6 @@ class _TextWriter(ExitStack):
         self._folder, self._languages = folder, processing.languages
         self._files: dict[str, list[TextIO]] = {}
         self._dropped = self.enter_context(_create(folder / DROPPED))
-        print("line", "reason", *self._languages, sep="\t", file=self._dropped)
 
     def keep(self, split: str, row: _Row) -> None:
         if split not in self._files:
@@ -139,7 +150,8 @@ class _TextWriter(ExitStack):
         self.kept[split] += 1
 
     def drop(self, reason: str, row: _Row) -> None:
-        print(row.line, reason, row.source, row.target, sep="\t", file=self._dropped)
+        pair = {"line": int(row.line), "reason": reason, "source": row.source, "target": row.target}
+        print(json.dumps(pair, ensure_ascii=False), file=self._dropped)
         self.dropped[reason] += 1
 
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import IO
 
 from .errors import InputError
+from .progress import progress
 
 MAX_LINE = 1_000_000  # characters
 STDIN = Path("-")
@@ -33,9 +34,12 @@ _BOMS = {  # UTF-32's mark begins with UTF-16's, so it goes first.
 }
 _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = re.compile(rb"PK\x03\x04|BZh[1-9]1AY&SY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd")
-# Control characters other than white space, the soft hyphen, and the zero-width space, word joiner
-# and byte-order mark. The zero-width joiner and non-joiner are spelling in some scripts, and stay.
-_INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff]")
+# The zero-width joiner and non-joiner are spelling in some scripts, and stay.
+_INVISIBLE = re.compile(
+    "[\x01-\x08\x0e-\x1b\x7f"  # control characters that are not white space
+    "\xad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word joiner, byte-order mark
+    "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"  # marks of writing direction
+)
 
 # Bytes that cannot be decoded become a lone surrogate, which valid text never holds. So the
 # fault is found in its line, and not in a buffer.
@@ -164,7 +168,7 @@ class Text:
         """Check every line. Returns their number, and that of the last one that is not blank."""
         mixed = "both CR and LF seem to end lines in this file; save it with one kind of line end"
         number = filled = strays = first_stray = 0
-        for number, line in enumerate(self.uncleaned(), 1):
+        for number, line in enumerate(progress(self.uncleaned(), "checking", None, " lines"), 1):
             if "\0" in line:
                 raise self.error(
                     number,

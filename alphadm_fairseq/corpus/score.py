@@ -8,6 +8,8 @@ from sacrebleu.metrics.bleu import BLEU
 from .pairs import TwoFiles
 from .reader import Text
 
+_LONGEST_MEAN_WORD = 15  # characters; more suggests a script that is written without spaces
+
 
 class Score(NamedTuple):
     line: str  # as sacreBLEU prints it, with the signature
@@ -55,6 +57,8 @@ def _doubts(
             yield f"the {name} do not look tokenised; tokenise them, or leave out --tokenized"
     if sum("@@ " in line for line in outputs) > sum("@@ " in line for line in truths):
         yield "the hypotheses hold subwords (@@); decode with --remove-bpe"
+    if sum(map(len, truths)) > _LONGEST_MEAN_WORD * sum(len(line.split()) for line in truths):
+        yield "the references have few spaces; split both files into words, and give --tokenized"
     cased = [any(line != line.lower() for line in lines) for lines in (outputs, truths)]
     if cased[0] != cased[1] and not lowercase:
         yield "only one of the files has capital letters; to ignore case, give --lowercase"
