@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +18,7 @@ from ..plugin.decoding import has_attention
 from ..plugin.stored_text import BPE_CODES
 from ..plugin.task import RamlAugmentedTranslationTask
 from .errors import InputError
-from .manifest import Manifest
+from .manifest import Manifest, Processing
 from .subwords import Subwords, join_subwords
 from .tokenizer import tokenizers
 
@@ -31,7 +33,11 @@ class Translator:
     def __init__(
         self, checkpoint: Path, data: Path, *, beam: int, lenpen: float, cpu: bool = False
     ) -> None:
-        processing = Manifest.load(data).processing
+        prepared = Manifest.load(data).processing
+        with _loading(checkpoint, data):
+            state = checkpoint_utils.load_checkpoint_to_cpu(str(checkpoint))
+            trained = state["cfg"].task
+        processing = _in_direction(prepared, trained, checkpoint, data)
         self._source, self._target = tokenizers(processing)
         self._task = _build_task(data, *processing.languages)
         self._subwords = None
@@ -39,7 +45,10 @@ class Translator:
             self._subwords = Subwords(data / BPE_CODES, self._task.src_dict.indices)
 
         self._cuda = torch.cuda.is_available() and not cpu
-        self._model = _load_model(checkpoint, self._task, data)
+        with _loading(checkpoint, data):
+            (self._model,), _ = checkpoint_utils.load_model_ensemble(
+                [str(checkpoint)], task=self._task, state=state
+            )
         copies = not processing.bpe and has_attention(self._model)
         search = GenerationConfig(beam=beam, lenpen=lenpen, replace_unk="" if copies else None)
         self._model.to("cuda" if self._cuda else "cpu")
@@ -105,13 +114,27 @@ def _build_task(data: Path, source_lang: str, target_lang: str) -> Any:
     return RamlAugmentedTranslationTask(config, *dictionaries)
 
 
-def _load_model(checkpoint: Path, task: Any, data: Path) -> Any:
+def _in_direction(prepared: Processing, trained: Any, checkpoint: Path, data: Path) -> Processing:
+    """Given -s and -t, fairseq trains on a folder in either direction."""
+    source, target = (getattr(trained, name, None) for name in ("source_lang", "target_lang"))
+    if source is None or target is None:
+        return prepared
+    if {source, target} != set(prepared.languages):
+        raise InputError(
+            f"{checkpoint} translates {source}-{target}, but {data} holds "
+            f"{'-'.join(prepared.languages)}; give as --data the folder that it was trained on"
+        )
+    return replace(prepared, source_lang=source, target_lang=target)
+
+
+@contextmanager
+def _loading(checkpoint: Path, data: Path) -> Iterator[None]:
     if not checkpoint.is_file():
         raise InputError(
             f"{checkpoint} is not a file; name a checkpoint, such as checkpoint_best.pt"
         )
     try:
-        (model,), _ = checkpoint_utils.load_model_ensemble([str(checkpoint)], task=task)
+        yield
     except Exception as error:  # Unpickling a file of another kind can raise anything.
         if "size mismatch" in str(error):
             raise InputError(
@@ -122,4 +145,3 @@ def _load_model(checkpoint: Path, task: Any, data: Path) -> Any:
         raise InputError(
             f"cannot load {checkpoint} ({cause}); name a whole fairseq checkpoint of this data"
         ) from error
-    return model
