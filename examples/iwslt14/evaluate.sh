@@ -5,6 +5,12 @@
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 require_two_paths "$@"
+for flag in "${@:3}"; do
+    if [[ ${flag%%=*} == --beam || ${flag%%=*} == --results-path ]]; then
+        echo "evaluate.sh sets the beams and the output; for $flag, run fairseq-generate" >&2
+        exit 2
+    fi
+done
 
 words=--replace-unk
 [[ ! -e $1/bpe.codes ]] || words=--remove-bpe
