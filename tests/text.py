@@ -1,20 +1,29 @@
 """Runs `alphadm` in this process, and writes the corpora and models that the text tests share."""
 
 import io
+import random
+import re
 import sys
 import tarfile
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import torch
+from fairseq import options
+from fairseq_cli import generate
+
 from alphadm_fairseq import cli
-from alphadm_fairseq.corpus import demo
 
-from .commands import ALPHADM, train
+from .commands import ALPHADM, ROOT, SGD, TASK, run
+from .in_process import config, trainer_for
 
+RECIPES = ROOT / "examples/iwslt14"
+QUIET = "--num-workers 0 --log-format json".split()
 TEST_SETS = ["TED.dev2010", "TEDX.dev2012", "TED.tst2010", "TED.tst2011", "TED.tst2012"]
-SMALL_LSTM = """--arch lstm_alphadm_iwslt14 --encoder-embed-dim 48 --encoder-hidden-size 24
-    --decoder-embed-dim 48 --decoder-hidden-size 48""".split()
+WORDS = {"hund": "dog", "sieht": "sees", "den": "the", "ball": "ball", "tür": "door", "und": "and"}
 
 
 class Done(NamedTuple):
@@ -107,19 +116,61 @@ def pack(folder):
     return archive
 
 
+def word_for_word(size, seed):
+    """Random words and names that occur once, which a model can translate only by attending."""
+    rng = random.Random(seed)
+
+    def word():
+        name = "".join(rng.choices("bdfgklmaeiou", k=7))
+        return name if rng.random() < 0.15 else rng.choice(list(WORDS))
+
+    sentences = [[word() for _ in range(rng.randint(3, 7))] for _ in range(size)]
+    return [(" ".join(x) + ".", " ".join(WORDS.get(w, w) for w in x) + ".") for x in sentences]
+
+
 def trained_model(once):
-    """A data folder made from raw demo text, and a checkpoint that has learnt to attend."""
+    """The data folder and the checkpoint that the recipes make of an archive, far from here."""
 
     def build(folder):
-        corpus = demo.generate({"train": 3000, "valid": 20, "test": 100})
-        splits = [
-            f"--{split}={write_pairs(folder / split, map(as_written, pairs))}"
-            for split, pairs in corpus.items()
-        ]
-        alphadm("prepare", "-s=de", "-t=en", *splits, "--lowercase", "--out", folder / "data")
-        flags = """--alpha 0 --max-edit-ratio 0 --dropout 0 --optimizer sgd --lr 1 --sentence-avg
-            --clip-norm 5 --batch-size 32 --max-epoch 7 --no-epoch-checkpoints""".split()
-        train(folder / "data", folder, *ALPHADM, *SMALL_LSTM, *flags)
+        pack(write_release(folder / "de-en", word_for_word(2000, 1), word_for_word(40, 2)))
+        run(RECIPES / "prepare.sh", "the data", "de-en.tgz", "--workers", "1", cwd=folder)
+        short = """--encoder-embed-dim 48 --encoder-hidden-size 24 --decoder-embed-dim 48
+            --decoder-hidden-size 48 --dropout 0 --optimizer adam --lr 0.02 --lr-floor 0.002
+            --batch-size 64 --max-epoch 7""".split()
+        run(RECIPES / "train_alphadm.sh", "the data", "a run", *short, *QUIET, cwd=folder)
 
     folder = once("attending-model", build)
-    return folder / "data", folder / "checkpoint_best.pt"
+    return folder / "the data", folder / "a run/checkpoint_best.pt"
+
+
+def untrained_model(data, path, *flags):
+    """A checkpoint with random weights, so large that its output depends on its input."""
+    trainer = trainer_for(data, *ALPHADM, *SGD, *flags, "--no-save-optimizer-state")
+    with torch.no_grad():
+        for parameter in trainer.model.parameters():
+            parameter *= 10
+    trainer.save_checkpoint(str(path), {})
+    return path
+
+
+def decode(data, checkpoint, *flags):
+    """What fairseq-generate prints, run in this process."""
+    with tempfile.TemporaryDirectory() as out:
+        common = [data, *TASK, "--path", checkpoint, "--cpu", "--num-workers", "0", "--beam", "2"]
+        words = [str(word) for word in (*common, "--results-path", out, *flags)]
+        args = options.parse_args_and_arch(options.get_generation_parser(), words)
+        settings = config(args)
+        settings.scoring = {"_name": args.scoring}
+        generate.main(settings)
+        (path,) = Path(out).iterdir()
+        return path.read_text("utf-8")
+
+
+def field(output, kind):
+    """The lines of one kind, such as T, in the order of the sentences."""
+    rows = re.findall(rf"^{kind}-(\d+)\t(.*)$", output, re.MULTILINE)
+    return [text for _, text in sorted(rows, key=lambda row: int(row[0]))]
+
+
+def bleu(output):
+    return float(re.search(r"beam=\d+: BLEU4? = ([\d.]+)", output)[1])

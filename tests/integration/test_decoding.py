@@ -1,15 +1,22 @@
-import json
 import re
 import shutil
 
 import pytest
 import sacrebleu
 from fairseq import options
-from fairseq_cli import generate as stock
+from fairseq_cli import interactive
 
-from ..commands import SGD, TASK, TRANSFORMER, generate, hypotheses, run
-from ..in_process import trainer_for
-from ..text import SMALL_LSTM, alphadm, lines, trained_model, write_lines
+from ..commands import LSTM, TASK, TRANSFORMER, hypotheses
+from ..text import (
+    alphadm,
+    bleu,
+    decode,
+    field,
+    lines,
+    trained_model,
+    untrained_model,
+    write_lines,
+)
 
 STOCK_TASK = ["--task", "translation"]
 
@@ -19,35 +26,7 @@ def model(once):
     return trained_model(once)
 
 
-@pytest.fixture
-def decode(tmp_path):
-    """fairseq-generate in this process. Returns what it prints."""
-
-    def decode(data, checkpoint, *flags):
-        common = [data, *TASK, "--path", checkpoint, "--cpu", "--num-workers", "0", "--beam", "2"]
-        words = [str(word) for word in (*common, "--results-path", tmp_path, *flags)]
-        stock.main(options.parse_args_and_arch(options.get_generation_parser(), words))
-        return (tmp_path / "generate-test.txt").read_text("utf-8")
-
-    return decode
-
-
-def untrained(data, path, *architecture):
-    trainer = trainer_for(data, *architecture, *SGD)
-    trainer.save_checkpoint(str(path), {})
-    return path
-
-
-def field(output, kind):
-    rows = re.findall(rf"^{kind}-(\d+)\t(.*)$", output, re.MULTILINE)
-    return [text for _, text in sorted(rows, key=lambda row: int(row[0]))]
-
-
-def bleu(output):
-    return float(re.search(r"beam=\d+: BLEU4? = ([\d.]+)", output)[1])
-
-
-def replaced_by_hand(output, sources):
+def replaced_by_stock_alignment(output, sources):
     """Applies the alignments that the stock task prints, which are right for unpadded batches."""
     results = []
     for line, links, source in zip(hypotheses(output), field(output, "A"), sources, strict=True):
@@ -60,18 +39,16 @@ def replaced_by_hand(output, sources):
 
 
 @pytest.mark.parametrize("architecture", ["lstm", "transformer"])
-def test_the_most_attended_word_is_copied_at_every_batch_size(
-    model, decode, tmp_path, architecture
-):
+def test_the_most_attended_word_is_copied_at_every_batch_size(model, tmp_path, architecture):
     data, checkpoint = model
-    flags = ["--unkpen", "-4", "--max-len-b", "12"]  # many unknown words
+    flags = ["--max-len-b", "12"]
     if architecture == "transformer":
-        checkpoint = untrained(data, tmp_path / "t.pt", *TRANSFORMER)
-        flags += ["--unkpen", "-99", "--max-len-b", "3"]
+        checkpoint = untrained_model(data, tmp_path / "t.pt", *TRANSFORMER)
+        flags += ["--unkpen", "-9999", "--max-len-b", "3"]  # only unknown words
     alone = decode(data, checkpoint, *flags, *STOCK_TASK, "--print-alignment", "--batch-size", "1")
     assert sum("<unk>" in line for line in hypotheses(alone)) >= 10
-    expected = replaced_by_hand(alone, lines(data / "text/test.tok.de"))
-    for size in (1, 7, 100):
+    expected = replaced_by_stock_alignment(alone, lines(data / "text/test.tok.de"))
+    for size in (1, 7, 40):
         output = decode(data, checkpoint, *flags, "--replace-unk", "--batch-size", size)
         assert hypotheses(output) == expected
     aligned = decode(data, checkpoint, *flags, "--replace-unk", "--print-alignment")
@@ -79,21 +56,15 @@ def test_the_most_attended_word_is_copied_at_every_batch_size(
     assert hypotheses(aligned) == expected
 
 
-def test_replacement_raises_bleu_and_three_scorers_agree(model, decode, tmp_path):
-    data, checkpoint = model
-    output = generate(data, checkpoint, "--beam", "2", "--replace-unk").stdout
-    references = data / "text/test.tok.en"
+def test_replacement_raises_bleu_against_the_true_text(model):
+    data, _ = model
+    output = decode(*model, "--replace-unk")
     assert field(output, "S") == lines(data / "text/test.tok.de")
-    assert field(output, "T") == lines(references)
-    assert bleu(output) > bleu(decode(data, checkpoint))
-
-    hyp = write_lines(tmp_path / "hyp", hypotheses(output))
-    ours = json.loads(alphadm("score", hyp, references, "--tokenized", "--json").out)["score"]
-    theirs = run("sacrebleu", references, "-i", hyp, *"-tok none --force -b -w 2".split()).stdout
-    assert bleu(output) == round(ours, 2) == float(theirs)
+    assert field(output, "T") == lines(data / "text/test.tok.en")
+    assert bleu(output) > bleu(decode(*model)) + 10
 
 
-def test_references_are_true_without_replacement_too(model, decode):
+def test_references_are_true_without_replacement_too(model):
     data, _ = model
     output, before = (decode(*model, "--scoring", "sacrebleu", *x) for x in ([], STOCK_TASK))
     references = lines(data / "text/test.tok.en")
@@ -103,23 +74,25 @@ def test_references_are_true_without_replacement_too(model, decode):
     assert bleu(output) == round(true, 2) != bleu(before)
 
 
-def test_interactive_copies_words_outside_the_source_vocabulary(model, decode):
+def test_interactive_copies_words_outside_the_source_vocabulary(model, tmp_path, capsys):
     data, checkpoint = model
     expected = hypotheses(decode(data, checkpoint, "--replace-unk"))
     known = {line.split()[0] for line in lines(data / "dict.de.txt")}
     sources = lines(data / "text/test.tok.de")
     assert (set(" ".join(sources).split()) - known) & set(" ".join(expected).split())
 
-    flags = "--beam 2 --replace-unk --buffer-size 40 --batch-size 8".split()
-    typed = "".join(f"{line}\n" for line in [*sources, "", "<pad> sieht den ball ."])
-    output = run("fairseq-interactive", data, *TASK, "--path", checkpoint, *flags, input=typed)
-    *translated, blank, control = hypotheses(output.stdout)
+    typed = write_lines(tmp_path / "typed", [*sources, "", "hund sieht <pad> den ball ."])
+    flags = [data, *TASK, "--path", checkpoint, "--input", typed]
+    flags += "--cpu --beam 2 --replace-unk --buffer-size 20 --batch-size 8".split()
+    parser = options.get_interactive_generation_parser()
+    interactive.main(options.parse_args_and_arch(parser, [str(flag) for flag in flags]))
+    *translated, blank, control = hypotheses(capsys.readouterr().out)
     assert translated == expected
     assert "<unk>" not in blank
-    assert control.startswith("<pad>")
+    assert "<pad>" in control
 
 
-def test_a_lexicon_translates_the_copied_word(model, decode, tmp_path):
+def test_a_lexicon_translates_the_copied_word(model, tmp_path):
     data, _ = model
     known = {line.split()[0] for line in lines(data / "dict.en.txt")}
     copied = hypotheses(decode(*model, "--replace-unk"))
@@ -129,7 +102,7 @@ def test_a_lexicon_translates_the_copied_word(model, decode, tmp_path):
     assert hypotheses(decode(*model, "--replace-unk", lexicon)) == expected
 
 
-def test_fairseqs_raw_format_is_still_read(model, decode, tmp_path):
+def test_fairseqs_raw_format_is_still_read(model, tmp_path):
     data, checkpoint = model
     raw = tmp_path / "raw"
     raw.mkdir()
@@ -141,7 +114,7 @@ def test_fairseqs_raw_format_is_still_read(model, decode, tmp_path):
 
 
 @pytest.fixture
-def refused(decode, capsys):
+def refused(capsys):
     def refused(*arguments):
         with pytest.raises(SystemExit) as stop:
             decode(*arguments)
@@ -176,7 +149,7 @@ def test_replacement_is_refused_on_subwords(model, refused, tmp_path):
 
 def test_replacement_is_refused_without_attention(model, refused, tmp_path):
     data, _ = model
-    blind = untrained(data, tmp_path / "blind.pt", *SMALL_LSTM, "--decoder-attention", "0")
+    blind = untrained_model(data, tmp_path / "blind.pt", *LSTM, "--decoder-attention", "0")
     assert "no attention" in refused(data, blind, "--replace-unk")
 
 
@@ -187,4 +160,4 @@ def test_text_that_is_not_what_was_binarised_is_refused(model, refused, tmp_path
     write_lines(path, [first, third, second, *rest])
     assert "test.tok.en, line 2" in refused(data, model[1])
     write_lines(path, [first])
-    assert "has 1 lines, but the binarised data has 100" in refused(data, model[1])
+    assert "has 1 lines, but the binarised data has 40" in refused(data, model[1])

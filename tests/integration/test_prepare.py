@@ -11,11 +11,11 @@ import unicodedata
 import pytest
 from fairseq.data import Dictionary, data_utils
 
-from alphadm_fairseq.corpus import demo
+from alphadm_fairseq.corpus import demo, reader, splits
 from alphadm_fairseq.corpus import prepare as pipeline
 
-from ..commands import BIN, binarise, run
-from ..text import Terminal, alphadm, contents, lines, refusal, write_lines, write_pairs
+from ..commands import BIN, run
+from ..text import Terminal, alphadm, attempt, contents, lines, refusal, write_lines, write_pairs
 
 PAIRS = [
     ("Zwei Männer überqueren die Straße.", "Two men cross the street."),
@@ -63,13 +63,12 @@ def test_text_is_tokenised_and_the_original_is_kept(train, tmp_path):
 
 def test_the_binaries_are_those_of_fairseq_preprocess(tiny_data, tmp_path):
     text = tiny_data.parent / "text"
-    splits = ["--valid", text / "valid", "--test", text / "test"]
-    alphadm(*command(text / "train", tmp_path / "ours", *splits, "--tokenized"))
-    binarise(text, tmp_path / "stock", "--thresholdsrc", "2", "--thresholdtgt", "2")
-    stock, ours = contents(tmp_path / "stock"), contents(tmp_path / "ours")
-    del stock["preprocess.log"]
-    assert len(stock) == 14
-    assert {name: ours[name] for name in stock} == stock
+    held = ["--valid", text / "valid", "--test", text / "test"]
+    alphadm(*command(text / "train", tmp_path / "ours", *held, "--tokenized"))
+    stock, ours = contents(tiny_data), contents(tmp_path / "ours")
+    english = [name for name in stock if ".en." in name]  # Only that side has our threshold.
+    assert len(english) == 7
+    assert [ours[name] for name in english] == [stock[name] for name in english]
 
 
 SAVED = {
@@ -81,6 +80,7 @@ SAVED = {
     "nbsp": lambda text: text.replace(" ", "\xa0").encode(),
     "tabs": lambda text: text.replace(" ", "\t").encode(),
     "soft hyphens": lambda text: text.replace("nn", "n\xadn").encode(),
+    "direction marks": lambda text: text.replace(" ", "\u200e ").encode(),
     "line separator": lambda text: text.replace(" ", "\u2028").encode(),
     "trailing blank lines": lambda text: f"{text}\n \n\n".encode(),
     "utf-16-le": lambda text: f"\ufeff{text}".encode("utf-16-le"),
@@ -115,10 +115,10 @@ def test_only_training_pairs_are_dropped_and_each_is_reported(tmp_path):
     report = alphadm(*command(train, data, "--valid", train, *limits)).out
     assert decoded(data, "train", "de") == ["a b", "a b c d"]
     assert decoded(data, "valid", "de") == ["a b", "", "a b c d <unk>", "a b c", "a b c d"]
-    assert lines(data / "dropped.tsv")[1:] == [
-        "2\tblank\t\tc",
-        "3\tlength\ta b c d e\tc d e",
-        "4\tratio\ta b c\td",
+    assert [json.loads(line) for line in lines(data / "dropped.jsonl")] == [
+        {"line": 2, "reason": "blank", "source": "", "target": "c"},
+        {"line": 3, "reason": "length", "source": "a b c d e", "target": "c d e"},
+        {"line": 4, "reason": "ratio", "source": "a b c", "target": "d"},
     ]
     for told in ["dropped: 3", "1 with a blank", "1 with more than 4", "1 with a length ratio"]:
         assert told in report
@@ -139,7 +139,7 @@ def test_held_out_pairs_are_unseen_aligned_and_independent_of_order(tmp_path):
             sets[split] = sorted(de)
         assert [len(x) for x in sets.values()] == [960, 60, 60]
         assert len(set().union(*sets.values())) == 480 + 60 + 60
-        assert len(lines(data / "dropped.tsv")) == 1 + 120
+        assert len(lines(data / "dropped.jsonl")) == 120
         held.append(sets)
     assert held[0] == held[1]
 
@@ -177,9 +177,12 @@ def test_two_workers_write_what_one_does_and_show_progress(tmp_path):
     assert "tokenising train" in done.err
 
 
-def test_memory_does_not_grow_with_the_lines(tmp_path):
+def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_LINE", 1000)  # so that a little text fills what is bounded
+    monkeypatch.setattr(splits, "_MOST", 20)
+
     def peak(size):
-        pairs = [(f"{i % 200} {i // 200} " + "wort " * 8, "word " * 10) for i in range(size)]
+        pairs = [(f"{i % 80} {i // 80} " + "w" * 200, "w" * 200) for i in range(size)]
         train = write_pairs(tmp_path / "train", pairs)
         tracemalloc.start()
         alphadm(*command(train, tmp_path / str(size), "--tokenized", "--workers", "1"))
@@ -189,8 +192,7 @@ def test_memory_does_not_grow_with_the_lines(tmp_path):
             tracemalloc.stop()
 
     peak(100)  # fills the caches
-    small = peak(20_000)  # enough to fill the reader's buffer
-    assert peak(40_000) - small < 4 * 20_000  # bytes: less than a list's pointer for each line
+    assert peak(5000) - peak(1000) < 20 * 4000  # bytes: less than any object for each line
 
 
 @pytest.mark.parametrize(
@@ -210,6 +212,19 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(train, tmp_path, flags, mess
     before = set(tmp_path.iterdir())
     assert message in refusal(*command(train, tmp_path / "data", *flags))
     assert set(tmp_path.iterdir()) == before
+
+
+def test_the_current_folder_is_not_swapped_for_the_output(train, tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    assert "is the current folder" in refusal(*command(train, "."))
+
+
+def test_a_script_without_spaces_gets_a_warning(train, tmp_path, caplog):
+    write_lines(tmp_path / "train.th_TH", ["ผมชื่อสมชาย"] * 3)
+    prepared(train, tmp_path / "data", "-t", "th_TH")
+    (message,) = caplog.messages
+    assert "th_TH is written without spaces" in message
 
 
 def test_too_little_text_is_refused(tmp_path):
@@ -241,18 +256,27 @@ def test_a_failed_overwrite_keeps_the_old_folder(train, tmp_path, monkeypatch):
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_nothing(tmp_path, stop):
+def test_ctrl_c_leaves_nothing(train, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = set(tmp_path.iterdir())
+    monkeypatch.setattr(pipeline, "binarise", interrupt)
+    done = attempt(*command(train, tmp_path / "data", "--min-count", "1"))
+    assert done == (128 + signal.SIGINT, "", "")
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_a_terminated_run_leaves_nothing(tmp_path):
     train, out = write_pairs(tmp_path / "train", PAIRS * 20_000), tmp_path / "out"
     process = subprocess.Popen(
         [BIN / "alphadm", *command(train, out / "data", "--workers", "2")],
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # off in background jobs
     )
     while process.poll() is None and not any(x.stat().st_size for x in out.glob("*/kept")):
         time.sleep(0.02)
-    os.killpg(process.pid, stop)  # the whole group, as a terminal or a scheduler does
+    os.killpg(process.pid, signal.SIGTERM)  # the whole group, as a scheduler does
     assert b"Traceback" not in process.communicate(timeout=120)[1]
-    assert process.returncode == 128 + stop
+    assert process.returncode == 128 + signal.SIGTERM
     assert list(out.iterdir()) == []

@@ -10,9 +10,8 @@ from alphadm_fairseq.corpus.subwords import join_subwords
 from alphadm_fairseq.corpus.tokenizer import Tokenizer
 from alphadm_fairseq.corpus.translate import cut
 
-from ..commands import LSTM, SGD, generate, hypotheses, run
-from ..in_process import trainer_for
-from ..text import alphadm, lines, refusal, trained_model
+from ..commands import LSTM, hypotheses, run
+from ..text import alphadm, decode, field, lines, refusal, trained_model, untrained_model
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +27,13 @@ def translate(model, text, *flags):
 def test_raw_text_is_translated_as_fairseq_generate_translates_the_test_set(model):
     data, checkpoint = model
     sources = (data / "text/test.de").read_bytes()
-    output = generate(data, checkpoint, "--beam", "3", "--unnormalized", "--replace-unk").stdout
-    expected = [line.replace(" ,", ",").replace(" .", ".") for line in hypotheses(output)]
+    output = decode(data, checkpoint, "--beam", "3", "--unnormalized", "--replace-unk")
+    expected = [line.replace(" .", ".") for line in hypotheses(output)]
     for size in (3, 64):
         flags = ["--beam", "3", "--lenpen", "0", "--batch-size", size]
         assert translate(model, sources, *flags) == expected
     references = [lines(data / "text/test.en")]
-    assert sacrebleu.corpus_bleu(expected, references, lowercase=True).score > 70
+    assert sacrebleu.corpus_bleu(expected, references, lowercase=True).score > 60
 
 
 def test_every_line_gets_one_line_from_the_real_command(model, tmp_path):
@@ -49,7 +48,8 @@ def test_every_line_gets_one_line_from_the_real_command(model, tmp_path):
         stderr=subprocess.PIPE,
         env={"PYTHONIOENCODING": "ascii"},
     )
-    one = "zoë sees the ball."
+    (one,) = translate(model, sentence.encode())
+    assert one.startswith("zoë sees the ball")
     assert done.stdout.split("\n") == ["", one, "", " ".join([one] * 300), one, "", ""]
     (warning,) = done.stderr.splitlines()
     assert "line 4 has 1500 tokens" in warning
@@ -70,17 +70,31 @@ def test_subword_models_read_and_write_what_fairseq_generate_does(model, tmp_pat
     text = model[0] / "text"
     splits = ["--train", text / "test.tok", "--valid", text / "valid.tok"]
     alphadm("prepare", "-s=de", "-t=en", *splits, "--tokenized", "--bpe=40", "--out", data)
-    trainer = trainer_for(data, *LSTM, *SGD)
-    for parameter in trainer.model.parameters():
-        parameter.data *= 10  # so that the output depends on the input
-    trainer.save_checkpoint(str(checkpoint), {})
+    untrained_model(data, checkpoint, *LSTM)
 
-    output = generate(data, checkpoint, *"--gen-subset valid --beam 1 --remove-bpe".split()).stdout
+    output = decode(data, checkpoint, *"--gen-subset valid --beam 1 --remove-bpe".split())
+    assert field(output, "T") == lines(text / "valid.tok.en")
     translated = translate((data, checkpoint), (text / "valid.tok.de").read_bytes(), "--beam", "1")
     assert translated == hypotheses(output)
     assert len(set(translated)) > 10
 
     assert "other dictionaries" in refusal("translate", checkpoint, "--data", model[0])
+
+
+def test_a_folder_is_used_in_the_direction_that_it_was_trained_in(model, tmp_path):
+    data, _ = model
+    back = untrained_model(data, tmp_path / "back.pt", *LSTM, "-s", "en", "-t", "de")
+    output = decode(data, back, *"-s en -t de --beam 1 --replace-unk".split())
+    translated = translate((data, back), (data / "text/test.en").read_bytes(), "--beam", "1")
+    assert ["".join(x.split()) for x in translated] == [
+        "".join(x.split()) for x in hypotheses(output)
+    ]
+
+    for lang, name in (("de", "nl"), ("en", "en")):
+        shutil.copy(data / f"text/test.{lang}", tmp_path / f"train.{name}")
+    other = tmp_path / "other"
+    alphadm("prepare", "-s=nl", "-t=en", "--train", tmp_path / "train", "--out", other)
+    assert "translates en-de, but" in refusal("translate", back, "--data", other)
 
 
 def test_wrong_files_are_refused_by_name(model, tmp_path):
@@ -108,13 +122,27 @@ def test_only_a_long_line_is_cut(line, parts):
 
 @pytest.mark.parametrize(
     ("line", "tokenized"),
-    [('He said: "It\'s R&D (really)."', False), ("a@@ b </s> @@ &amp; <pad>", True)],
+    [('He said: "It\'s me & you (really)."', False), ("a@@ b </s> @@ &amp; <pad>", True)],
 )
 def test_decoding_undoes_encoding(line, tokenized):
     tokenizer = Tokenizer(Processing("de", "en", tokenized=tokenized, bpe=1), "en")
     assert tokenizer.decode(join_subwords(tokenizer.encode(line))) == line
 
 
+@pytest.mark.parametrize(
+    ("lang", "line", "ours", "strict"),
+    [
+        ("en", "It’s", "It &apos;s", "It ’ s"),
+        ("ru", "за\u0301мок", "за\u0301мок", "за \u0301 мок"),  # noqa: RUF001
+        ("fa", "می\u200cروم", "می\u200cروم", "می \u200c روم"),
+    ],
+)
+def test_spelling_splits_a_word_only_under_strict_moses(lang, line, ours, strict):
+    for strict_moses, expected in ((False, ours), (True, strict)):
+        processing = Processing("de", "en", strict_moses=strict_moses)
+        assert Tokenizer(processing, lang).encode(line) == expected
+
+
 def test_the_plugin_needs_no_text_library():
     hide = "import sys; sys.modules.update(sacremoses=None, subword_nmt=None)"
-    run(sys.executable, "-c", f"{hide}; import alphadm_fairseq")
+    assert run(sys.executable, "-c", f"{hide}; import alphadm_fairseq").returncode == 0

@@ -1,80 +1,104 @@
 """examples/iwslt14, shortened, from an archive in the release's format to BLEU."""
 
+import os
 import re
+import shutil
 
 import pytest
-import sacrebleu
 import torch
+from fairseq.logging import metrics
+from fairseq_cli import train
 
-from alphadm_fairseq.corpus import demo
-
-from ..commands import LSTM, ROOT, logged, run
-from ..text import SMALL_LSTM, alphadm, as_written, lines, pack, write_release
-
-RECIPES = ROOT / "examples/iwslt14"
-QUIET = "--num-workers 0 --log-format json".split()
+from ..commands import BIN, LSTM, run
+from ..in_process import config, parse
+from ..text import QUIET, RECIPES, bleu, lines, trained_model
 
 
 @pytest.fixture(scope="module")
-def work(once):
-    """A folder far from the checkout, with an archive and the data that prepare.sh made of it."""
-
-    def build(folder):
-        corpus = demo.generate({"train": 1500, "test": 40})
-        train, test = ([as_written(pair) for pair in pairs] for pairs in corpus.values())
-        archive = pack(write_release(folder / "de-en", train, test))
-        run(RECIPES / "prepare.sh", "the data", archive.name, "--workers", "1", cwd=folder)
-
-    return once("recipes", build)
+def model(once):
+    """What prepare.sh and train_alphadm.sh made."""
+    return trained_model(once)
 
 
-def evaluate(work, data, name, *flags):
-    """Runs evaluate.sh, checks its figures against the stored references, and returns them."""
-    checkpoint = f"{name}/checkpoint_best.pt"
-    output = run(RECIPES / "evaluate.sh", data, checkpoint, *QUIET, *flags, cwd=work).stdout
+@pytest.fixture
+def arguments(tmp_path):
+    """Runs a recipe as far as a fairseq command, and returns that command's arguments."""
+
+    def arguments(command, recipe, *words):
+        stub = tmp_path / command
+        stub.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >&2\nexit 7\n')
+        stub.chmod(0o755)
+        path = os.pathsep.join([str(tmp_path), str(BIN), os.environ["PATH"]])
+        done = run(RECIPES / recipe, *words, env={"PATH": path}, cwd=tmp_path, check=False)
+        assert done.returncode == 7, done.stdout
+        return done.stdout.splitlines()
+
+    return arguments
+
+
+def test_from_archive_to_a_bleu_that_three_scorers_agree_on(model, tmp_path):
+    data, checkpoint = model
+    shutil.copy(checkpoint, tmp_path / "a model.pt")
+    output = run(RECIPES / "evaluate.sh", data, "a model.pt", *QUIET, cwd=tmp_path).stdout
     scores = dict(re.findall(r"^beam +(\d+): BLEU\S+ = ([\d.]+)", output, re.MULTILINE))
     assert list(scores) == ["1", "10"]
-    references = lines(work / data / "text/test.tok.en")
+    references = data / "text/test.tok.en"
     for beam, score in scores.items():
-        stem = work / name / f"checkpoint_best.beam{beam}"
-        assert lines(stem.with_name(f"{stem.name}.ref")) == references
-        made = lines(stem.with_name(f"{stem.name}.hyp"))
-        true = sacrebleu.corpus_bleu(made, [references], tokenize="none", smooth_method="none")
-        assert score == f"{true.score:.2f}"
-    return [float(score) for score in scores.values()]
-
-
-def test_from_archive_to_bleu(work):
-    short = [*SMALL_LSTM, *"--batch-size 16 --max-epoch 6 --dropout 0.1".split(), *QUIET]
-    output = run(RECIPES / "train_alphadm.sh", "the data", "a run", *short, cwd=work).stdout
-    assert [epoch["alpha"] for epoch in logged(output, "train")] == [0.4] * 6
-    assert min(evaluate(work, "the data", "a run")) > 20
+        log, hyp, ref = (tmp_path / f"a model.beam{beam}.{end}" for end in ("log", "hyp", "ref"))
+        assert lines(ref) == lines(references)
+        theirs = run("sacrebleu", references, "-i", hyp, *"-tok none --force -b -w 2".split())
+        assert float(score) == bleu(log.read_text("utf-8")) == float(theirs.stdout) > 60
 
 
 @pytest.mark.parametrize(
     ("recipe", "alphas", "edits"),
-    [("ml", [0, 0], False), ("raml", [0, 0], True), ("alphadm_annealed", [0, 0.03], True)],
+    [
+        ("ml", [0, 0], False),
+        ("raml", [0, 0], True),
+        ("alphadm", [0.4, 0.4], True),
+        ("alphadm_annealed", [0, 0.03], True),
+    ],
 )
-def test_each_objective_trains_with_the_papers_settings(work, recipe, alphas, edits):
-    short = [*LSTM, "--max-epoch", "2", *QUIET]
-    output = run(RECIPES / f"train_{recipe}.sh", "the data", recipe, *short, cwd=work).stdout
-    epochs = logged(output, "train")
+def test_each_objective_trains_with_the_papers_settings(
+    tiny_data, arguments, tmp_path, monkeypatch, recipe, alphas, edits
+):
+    """The recipe's command is run in this process, which saves a start of fairseq."""
+    short = [*LSTM, *QUIET, "--max-epoch", "2", "--cpu"]
+    words = arguments("fairseq-train", f"train_{recipe}.sh", tiny_data, tmp_path / "run", *short)
+    epochs = []
+
+    def record(stats):
+        epochs.append(stats)
+        return stats
+
+    monkeypatch.setattr(train, "get_training_stats", record)
+    monkeypatch.setattr(train.checkpoint_utils.save_checkpoint, "best", 1e9, raising=False)
+    metrics.reset()
+    train.main(config(parse(*words)))
     assert [epoch["alpha"] for epoch in epochs] == alphas
     assert (epochs[0]["reward"] < 0) == edits
-    config = torch.load(work / recipe / "checkpoint_best.pt", map_location="cpu")["cfg"]
-    assert config["dataset"]["batch_size"] == 128
-    optimization = [config["optimization"][name] for name in ("lr", "clip_norm", "sentence_avg")]
+    saved = torch.load(tmp_path / "run/checkpoint_last.pt", map_location="cpu")["cfg"]
+    assert saved["dataset"]["batch_size"] == 128
+    optimization = [saved["optimization"][name] for name in ("lr", "clip_norm", "sentence_avg")]
     assert optimization == [[0.5], 5, True]
-    assert config["lr_scheduler"]["lr_floor"] == 0.05
+    assert saved["lr_scheduler"]["lr_floor"] == 0.05
 
 
-def test_the_subword_variant_is_scored_on_words(work):
-    alphadm("prepare-iwslt14", work / "de-en.tgz", "--bpe", "100", "--out", work / "bpe")
-    run(RECIPES / "train_ml.sh", "bpe", "pieces", *LSTM, "--max-update", "2", *QUIET, cwd=work)
-    evaluate(work, "bpe", "pieces", "--max-len-b", "5")
+def test_subwords_are_joined_and_not_replaced(arguments, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/bpe.codes").touch()
+    words = arguments("fairseq-generate", "evaluate.sh", "data", "model.pt")
+    assert "--remove-bpe" in words
+    assert "--replace-unk" not in words
 
 
-@pytest.mark.parametrize("recipe", ["prepare.sh", "train_ml.sh", "evaluate.sh"])
+def test_a_flag_that_would_mislabel_the_scores_is_refused(tmp_path):
+    done = run(RECIPES / "evaluate.sh", "data", "model.pt", "--beam=5", cwd=tmp_path, check=False)
+    assert done.returncode == 2
+    assert "for --beam=5, run fairseq-generate" in done.stdout
+
+
+@pytest.mark.parametrize("recipe", sorted({x.name for x in RECIPES.glob("*.sh")} - {"common.sh"}))
 def test_a_recipe_without_its_paths_says_how_to_call_it(recipe):
     done = run(RECIPES / recipe, "--help", check=False)
     assert done.returncode == 2

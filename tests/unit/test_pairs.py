@@ -36,6 +36,19 @@ def test_pairs(read, files, expected):
 
 
 @pytest.mark.parametrize(
+    ("files", "warning"),
+    [
+        ({"de": "a\nb\nc\n", "en": "a\nc\n\n"}, "x.en is blank after line 2, but"),
+        ({"table": '"a, b"\tc\n'}, "x has quotes around 1 of its 2 cells"),
+    ],
+)
+def test_a_file_that_can_be_read_in_two_ways_gets_a_warning(read, caplog, files, warning):
+    read(**files)
+    (message,) = caplog.messages
+    assert warning in message
+
+
+@pytest.mark.parametrize(
     ("files", "message"),
     [
         ({"de": "a\nb\nc\n", "en": "a\nb\n"}, r"x\.de has 3 lines, but .*x\.en has 2"),

@@ -69,7 +69,7 @@ def test_an_encoding_named_for_the_other_file_does_not_garble_unicode(read, save
         ("Männer\n".encode("utf-16-le"), "cp1252", "line 1: .*NUL"),
         ("Männer\n".encode("utf-16-le"), "utf-16", "no byte-order mark.*utf-16-le"),
         (b"a\rb\rc\rd\re\n", None, "line 1: both CR and LF"),
-        (b"ab\r" * MAX_LINE + b"c\nd\n", None, "line 1000001: both CR and LF"),
+        ((b"a" * 999 + b"\r") * 2000 + b"c\nd\n", None, "line 2001: both CR and LF"),
         (b"a\n" + b"b" * (MAX_LINE + 1), None, "line 2: longer than 1,000,000"),
         (gzip.compress(b"a\n" * 99)[:-9], None, "file.de is a damaged gzip"),
         (b"PK\x03\x04rest", None, "not plain or gzipped text"),
@@ -92,7 +92,7 @@ def test_a_pipe_can_be_read_twice(tmp_path):
     assert list(text) == list(text) == ["a", "b"]
 
 
-@given(st.text())
+@given(st.text("ae \t\r\n\x0c\x1c\x85\xa0\xad\u0301\u2000\u200b\u200f\u2028\u3000\ufeff"))
 def test_a_clean_line_is_one_line_for_every_later_tool(line):
     cleaned = clean(line)
     assert len(cleaned.splitlines()) <= 1

@@ -72,6 +72,7 @@ def test_lowercase_ignores_case(files):
         ("a dog .", "a dog.", [], "hypotheses look tokenised"),
         ("a dog .", "a dog.", ["--tokenized"], "references do not look tokenised"),
         ("a do@@ g .", "a dog .", ["--tokenized"], "--remove-bpe"),
+        ("我是学生" * 5, "我是学生" * 5, [], "few spaces"),
         ("a dog.", "A dog.", [], "--lowercase"),
     ],
 )
