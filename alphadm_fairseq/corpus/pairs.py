@@ -57,36 +57,61 @@ class TwoFiles:
 
 
 class Table:
-    """A source, a tab and a target on each line, as a script or a spreadsheet writes them."""
+    """A source, a tab and a target on each line, as a script or a spreadsheet writes them.
+
+    Under a heading that names the two, they can stand in any columns.
+    """
 
     def __init__(self, text: Text, source_lang: str, target_lang: str) -> None:
         text.require_text()
         self._text = text
-        self._quoted = self._is_quoted()
-        first = [self._unquote(cell).lower() for cell in next(self._rows())]
-        headings = [source_lang.lower(), target_lang.lower()], ["source", "target"]
-        self._swapped = first[::-1] in headings
-        self._heading = int(first in headings or self._swapped)
+        self._columns, self._width, self._skipped = (0, 1), 2, 0
+        self._find_heading((source_lang.lower(), target_lang.lower()), ("source", "target"))
         if not len(self):
             raise InputError(f"{text.name} has a heading and 0 pairs; check the file")
+        self._quoted = self._is_quoted()
 
     def __len__(self) -> int:
-        return self._text.filled - self._heading
+        return self._text.filled - self._skipped
 
     def __iter__(self) -> Iterator[Pair]:
-        for number, cells in islice(enumerate(self._rows(), 1), self._heading, None):
-            yield Pair(number, *map(self._unquote, cells[::-1] if self._swapped else cells))
+        for number, cells in enumerate(self._rows(), self._skipped + 1):
+            yield Pair(number, *map(self._unquote, cells))
+
+    def _cells(self) -> Iterator[tuple[int, list[str]]]:
+        for number, line in enumerate(islice(self._text.uncleaned(), self._text.filled), 1):
+            yield number, [clean(cell) for cell in line.split("\t")]
+
+    def _find_heading(self, *headings: tuple[str, str]) -> None:
+        """The first row with two cells of text may be one. Any row above it is then a title."""
+        rows = (row for row in self._cells() if sum(map(bool, row[1])) >= 2)
+        number, cells = next(rows, (0, []))
+        names = [cell.strip('"').lower() for cell in cells]
+        for source, target in headings:
+            if source in names and target in names:
+                self._columns = names.index(source), names.index(target)
+                self._width = max(i for i, name in enumerate(names, 1) if name)
+                self._skipped = number
+        if self._skipped > 1:
+            logger.warning(
+                "%s has its heading on line %d; the lines above it are left out",
+                *(self._text.name, number),
+            )
 
     def _rows(self) -> Iterator[list[str]]:
-        for number, line in enumerate(islice(self._text.uncleaned(), self._text.filled), 1):
-            cells = [clean(cell) for cell in line.split("\t")]
-            if any(cells[2:]) or (len(cells) == 1 and cells[0]):
+        """The source and the target of each row below the heading."""
+        for number, cells in islice(self._cells(), self._skipped, None):
+            if not any(cells):
+                yield ["", ""]
+            elif len(cells) >= self._width and not any(cells[self._width :]):
+                yield [cells[column] for column in self._columns]
+            else:
                 raise self._text.error(
                     number,
-                    f"expected a source, one tab and a target, but found {len(cells) - 1} tabs; "
-                    "mend the line, or give the prefix of two files, one for each language",
+                    f"expected {self._width} columns with tabs between them, but found "
+                    f"{len(cells)}; mend the line, name the columns in a heading (source, target "
+                    "and any others), or give the prefix of two files, one for each language",
                 )
-            yield [*cells, ""][:2]
 
     def _is_quoted(self) -> bool:
         """Whether quotes are a spreadsheet's: all in its form, and some doubled or on all cells."""

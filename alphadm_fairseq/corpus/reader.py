@@ -36,6 +36,7 @@ _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = re.compile(rb"PK\x03\x04|BZh[1-9]1AY&SY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd")
 # The zero-width joiner and non-joiner are spelling in some scripts, and stay.
 _INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|"  # a terminal's colour code
     "[\x01-\x08\x0e-\x1b\x7f"  # control characters that are not white space
     "\xad\u200b\u2060\ufeff"  # soft hyphen, zero-width space, word joiner, byte-order mark
     "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"  # marks of writing direction

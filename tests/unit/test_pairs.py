@@ -25,6 +25,9 @@ def read(tmp_path):
         ({"table": "a\tb\r\n\r\nc\t\t\r\n\t\r\n"}, [("a", "b"), ("", ""), ("c", "")]),
         ({"table": "DE\tEN\na\tb\n"}, [("a", "b")]),
         ({"table": "target\tsource\nb\ta\n"}, [("a", "b")]),
+        ({"table": "id\ten\tde\tnote\n1\tb\ta\t\n"}, [("a", "b")]),
+        ({"table": "A title\t\n\nen\tde\nb\ta\n"}, [("a", "b")]),
+        ({"table": "a\tb\nen\tde\n"}, [("a", "b"), ("en", "de")]),
         ({"table": '"a, b"\t"c ""d"""\ne\tf\n'}, [("a, b", 'c "d"'), ("e", "f")]),
         ({"table": '"de"\t"en"\n"a"\t"b"\n'}, [("a", "b")]),
         ({"table": '"a"\t"b"\nc\td\n'}, [('"a"', '"b"'), ("c", "d")]),
@@ -40,6 +43,7 @@ def test_pairs(read, files, expected):
     [
         ({"de": "a\nb\nc\n", "en": "a\nc\n\n"}, "x.en is blank after line 2, but"),
         ({"table": '"a, b"\tc\n'}, "x has quotes around 1 of its 2 cells"),
+        ({"table": "A title\nde\ten\na\tb\n"}, "x has its heading on line 2"),
     ],
 )
 def test_a_file_that_can_be_read_in_two_ways_gets_a_warning(read, caplog, files, warning):
@@ -56,8 +60,9 @@ def test_a_file_that_can_be_read_in_two_ways_gets_a_warning(read, caplog, files,
         ({"de": "a\n", "en": "\n"}, r"x\.en is empty: it has 0 lines"),
         ({"de": "a\n"}, r"x\.en does not exist"),
         ({}, r"neither .*x\.de and .*x\.en"),
-        ({"table": "a\tb\nc\td\te\n"}, "x, line 2: .*found 2 tabs"),
-        ({"table": "a,b\n"}, "x, line 1: .*found 0 tabs"),
+        ({"table": "a\tb\nc\td\te\n"}, "x, line 2: expected 2 columns.*found 3"),
+        ({"table": "a,b\n"}, "x, line 1: .*found 1"),
+        ({"table": "id\tde\ten\n1\ta\tb\tc\n"}, "x, line 2: expected 3 columns.*found 4"),
         ({"table": "de\ten\n"}, "0 pairs"),
     ],
 )

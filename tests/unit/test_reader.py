@@ -30,6 +30,7 @@ def read(tmp_path):
         (b"a\rb\n", ["a b"]),
         (b"a\r\r\nb\r\r\n", ["a", "b"]),
         (b"a\r\nb\nc\r\n", ["a", "b", "c"]),
+        (b"\x1b[1;32ma\x1b[0m [0m\n", ["a [0m"]),
         (b"a\nb\n\x1a", ["a", "b", ""]),
         ("a\x85b\x0cc\x0bd\u2029e\x1cf\n".encode(), ["a b c d e f"]),
         ("\ufeffa\n\ufeffb\n".encode(), ["a", "b"]),
