@@ -54,6 +54,9 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=10, help="copies of the training text")
     parser.add_argument("--runs", type=int, default=3, help="of each row; the median is given")
     args = parser.parse_args()
+    for file in ("train.de", "train.en", "valid.de", "valid.en"):
+        if not (args.corpus / file).is_file():
+            parser.error(f"{args.corpus} has no {file}")
 
     print(f"{platform.platform()}, Python {platform.python_version()}, {os.cpu_count()} cores\n")
     print("| text | seconds | ratio | ratio less start-up | peak MB | MB above start-up |")

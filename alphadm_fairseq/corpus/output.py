@@ -43,8 +43,14 @@ def whole_folder(out: Path, overwrite: bool) -> Iterator[Path]:
     """An empty folder that becomes `out` if the block ends well. Its parent is for scratch."""
     check_destination(out, overwrite)
     place = out.resolve()
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{place.name}.partial-", dir=place.parent) as scratch:
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        partial = tempfile.TemporaryDirectory(prefix=f".{place.name}.partial-", dir=place.parent)
+    except OSError as error:
+        raise InputError(
+            f"cannot make a folder in {place.parent} ({error.strerror}); give another --out"
+        ) from error
+    with partial as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
         yield new

@@ -1,6 +1,7 @@
 """Raw text through a checkpoint: processed as the data folder's was, and detokenised."""
 
 import logging
+import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -142,6 +143,8 @@ def _loading(checkpoint: Path, data: Path) -> Iterator[None]:
                 "give as --data the folder that it was trained on"
             ) from error
         cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        if isinstance(error, pickle.UnpicklingError):  # torch would advise turning its guard off.
+            cause = "it holds something other than weights and settings"
         raise InputError(
             f"cannot load {checkpoint} ({cause}); name a whole fairseq checkpoint of this data"
         ) from error

@@ -236,6 +236,7 @@ def test_too_little_text_is_refused(tmp_path):
 def test_only_prepared_data_is_overwritten_and_only_when_asked(train, tmp_path):
     data = prepared(train, tmp_path / "data", "--bpe", "5")
     assert "--overwrite" in refusal(*command(train, data))
+    assert "another --out" in refusal(*command(train, tmp_path / "train.de/data"))
     assert "not prepared data" in refusal(*command(train, tmp_path, "--overwrite"))
     (data / "checkpoint_best.pt").write_text("a week of training")
     assert "checkpoint_best.pt" in refusal(*command(train, data, "--overwrite"))

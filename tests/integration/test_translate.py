@@ -102,6 +102,7 @@ def test_wrong_files_are_refused_by_name(model, tmp_path):
     assert "nothing.pt is not a file" in refusal("translate", "nothing.pt", "--data", data)
     (tmp_path / "cut.pt").write_bytes(checkpoint.read_bytes()[:1000])
     assert "cannot load" in refusal("translate", tmp_path / "cut.pt", "--data", data)
+    assert "other than weights" in refusal("translate", data / "dict.de.txt", "--data", data)
     assert "manifest.json does not exist" in refusal("translate", checkpoint, "--data", tmp_path)
     for manifest, message in [('{"version": 2}', "format version 2"), ("[", "is damaged")]:
         (tmp_path / "manifest.json").write_text(manifest)
