@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 LONGEST_PART = 150  # tokens; fairseq's search ends a translation at 200
 _BATCHES_A_WINDOW = 16  # Lines are sorted by length within a window.
+_MOST_UNKNOWN = 0.25  # of the input's tokens, before a warning
 _SENTENCE_ENDS = frozenset(".!?。")
 
 
@@ -41,9 +42,14 @@ class Translator:
         processing = _in_direction(prepared, trained, checkpoint, data)
         self._source, self._target = tokenizers(processing)
         self._task = _build_task(data, *processing.languages)
+        self._known = frozenset(self._task.src_dict.indices)  # Copying adds to the dictionary.
+        self._tokens = self._unknown = 0
+        self._expected = f"{processing.source_lang} text" + (
+            ", tokenised and cased as the training text was" if processing.tokenized else ""
+        )
         self._subwords = None
         if processing.bpe:
-            self._subwords = Subwords(data / BPE_CODES, self._task.src_dict.indices)
+            self._subwords = Subwords(data / BPE_CODES, self._known)
 
         self._cuda = torch.cuda.is_available() and not cpu
         with _loading(checkpoint, data):
@@ -65,10 +71,17 @@ class Translator:
             outputs = iter(self._decode([part for line in parts for part in line], batch_size))
             for line in parts:
                 yield self._target.decode(" ".join(filter(None, islice(outputs, len(line)))))
+        if self._unknown > _MOST_UNKNOWN * self._tokens:
+            logger.warning(
+                "the model does not know %d of the input's %d tokens; it expects %s",
+                *(self._unknown, self._tokens, self._expected),
+            )
 
     def _parts(self, number: int, line: str) -> list[str]:
         words = self._source.encode(line)
         tokens = self._subwords.split(words) if self._subwords else words.split()
+        self._tokens += len(tokens)
+        self._unknown += sum(token not in self._known for token in tokens)
         parts = cut(tokens, self._limit)
         if len(parts) > 1:
             logger.warning(

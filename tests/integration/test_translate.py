@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import sacrebleu
+import torch
 
 from alphadm_fairseq.corpus.manifest import Processing
 from alphadm_fairseq.corpus.subwords import join_subwords
@@ -65,6 +66,13 @@ def test_no_input_gives_no_output_and_bad_input_gives_none_either(model):
     assert named == translate(model, text.encode())
 
 
+def test_text_that_the_model_hardly_knows_gets_a_warning(model, caplog):
+    translate(model, b"Anna sieht den Ball.")
+    assert not [message for message in caplog.messages if "does not know" in message]
+    translate(model, b"Anna sees the ball.")
+    assert "does not know 3 of the input's 5 tokens; it expects de text" in caplog.messages[-1]
+
+
 def test_subword_models_read_and_write_what_fairseq_generate_does(model, tmp_path):
     data, checkpoint = tmp_path / "data", tmp_path / "model.pt"
     text = model[0] / "text"
@@ -102,7 +110,8 @@ def test_wrong_files_are_refused_by_name(model, tmp_path):
     assert "nothing.pt is not a file" in refusal("translate", "nothing.pt", "--data", data)
     (tmp_path / "cut.pt").write_bytes(checkpoint.read_bytes()[:1000])
     assert "cannot load" in refusal("translate", tmp_path / "cut.pt", "--data", data)
-    assert "other than weights" in refusal("translate", data / "dict.de.txt", "--data", data)
+    torch.save({"model": tmp_path}, tmp_path / "object.pt")
+    assert "other than weights" in refusal("translate", tmp_path / "object.pt", "--data", data)
     assert "manifest.json does not exist" in refusal("translate", checkpoint, "--data", tmp_path)
     for manifest, message in [('{"version": 2}', "format version 2"), ("[", "is damaged")]:
         (tmp_path / "manifest.json").write_text(manifest)
