@@ -150,6 +150,8 @@ def _loading(checkpoint: Path, data: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Unpickling a file of another kind can raise anything.
+        if str(error).startswith(f"{checkpoint} "):  # One of our guards has explained it.
+            raise InputError(error) from error
         if "size mismatch" in str(error):
             raise InputError(
                 f"{checkpoint} was trained with other dictionaries than those in {data}; "
