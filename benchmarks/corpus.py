@@ -41,7 +41,9 @@ def build(folder: Path, text: Path | None, sizes: tuple[int, int], longest: int)
         (folder / f"words.{language}").write_text("".join(f"{word} 1\n" for word in known), "utf-8")
         lines = "".join(" ".join(sentence) + "\n" for sentence in side[:_PAIRS])
         (folder / f"train.{language}").write_text(lines, "utf-8")
-    flags = "-s de -t en --trainpref train --srcdict words.de --tgtdict words.en --destdir ."
+        (folder / f"valid.{language}").write_text("unused\n")  # fairseq loads one in any case.
+    flags = """-s de -t en --trainpref train --validpref valid --srcdict words.de
+        --tgtdict words.en --destdir ."""
     command = [Path(sys.executable).with_name("fairseq-preprocess"), *flags.split()]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return folder
