@@ -17,7 +17,9 @@ from .precision import compute_dtype, without_autocast
 from .sentence_loss import Loss, Targets
 
 # The most logits held at once. A GPU is limited by the number of launches, so it takes more.
-CHUNK_LOGITS = {"cpu": 2**23, "cuda": 2**26}
+CHUNK_LOGITS = {"cpu": 2**24, "cuda": 2**26}
+# A CPU computes the logits half as fast again in blocks of symbols that fit its cache.
+CPU_COLUMNS = 512
 # In float16, probabilities are scaled up so that small ones survive. The other factor's columns
 # are scaled to sum to half of that, so that no product can pass 2^15 and overflow.
 _HALF_SCALE = 256.0
@@ -33,6 +35,17 @@ def _chunks(lengths: Sequence[int], group: int, most: int) -> Iterator[tuple[sli
             first_row, first = row, end
         end += size
     yield slice(first_row, len(lengths)), slice(first, end)
+
+
+def _linear(features: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor) -> Tensor:
+    width = CPU_COLUMNS if out.is_cpu else len(weight)
+    for first in range(0, len(weight), width):
+        part = slice(first, first + width)
+        if bias is None:
+            torch.mm(features, weight[part].T, out=out[:, part])
+        else:
+            torch.addmm(bias[part], features, weight[part].T, out=out[:, part])
+    return out
 
 
 class _Gradients:
@@ -124,11 +137,7 @@ def _run(
     log_unit = None
 
     for rows, span in chunks:
-        logits = buffer[: span.stop - span.start]
-        if bias is None:
-            torch.mm(features[span], weight.T, out=logits)
-        else:
-            torch.addmm(bias, features[span], weight.T, out=logits)
+        logits = _linear(features[span], weight, bias, out=buffer[: span.stop - span.start])
         errors, losses, nll = _errors_and_losses(logits.to(wide), tokens[span], targets)
         by_position[row[span], column[span]] = nll
         coefficients, log_scale = targets.weigh(rows, -by_position[rows].sum(1))

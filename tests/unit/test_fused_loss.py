@@ -9,13 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from alphadm_fairseq.kernels.fused_loss import fused_loss
+from alphadm_fairseq.kernels.fused_loss import CPU_COLUMNS, fused_loss
 from alphadm_fairseq.kernels.sentence_loss import Targets, plain_loss
 from alphadm_fairseq.objective.proposals.tilted import tilt
 from alphadm_fairseq.objective.weights import batch_weights, on_policy_weights, source_weights
 
 from ..commands import DEVICES
 from ..toy import vocabulary
+
+WORDS = st.integers(2, 40) | st.integers(CPU_COLUMNS - 5, 3 * CPU_COLUMNS)
 
 
 def problem(lengths, words, size, weighting, group=1, device="cpu", dtype=torch.float64):
@@ -59,7 +61,7 @@ def results(path, tensors, targets, scale=3, **options):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-11), (torch.float32, 1e-4)])
 @pytest.mark.parametrize("weighting", ["batch", "source", "on-policy"])
-@given(data=st.data(), words=st.integers(2, 40), chunk=st.integers(1, 600), left=st.booleans())
+@given(data=st.data(), words=WORDS, chunk=st.integers(1, 600), left=st.booleans())
 def test_loss_and_gradients_equal_the_plain_paths(
     device, dtype, tolerance, weighting, data, words, chunk, left
 ):
