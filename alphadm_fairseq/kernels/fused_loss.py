@@ -13,16 +13,12 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from .output_layer import OutputLayer, output_layer_for
 from .precision import compute_dtype, without_autocast
 from .sentence_loss import Loss, Targets
 
 # The most logits held at once. A GPU is limited by the number of launches, so it takes more.
 CHUNK_LOGITS = {"cpu": 2**24, "cuda": 2**26}
-# A CPU computes the logits half as fast again in blocks of symbols that fit its cache.
-CPU_COLUMNS = 512
-# In float16, probabilities are scaled up so that small ones survive. The other factor's columns
-# are scaled to sum to half of that, so that no product can pass 2^15 and overflow.
-_HALF_SCALE = 256.0
 
 
 def _chunks(lengths: Sequence[int], group: int, most: int) -> Iterator[tuple[slice, slice]]:
@@ -35,63 +31,6 @@ def _chunks(lengths: Sequence[int], group: int, most: int) -> Iterator[tuple[sli
             first_row, first = row, end
         end += size
     yield slice(first_row, len(lengths)), slice(first, end)
-
-
-def _linear(features: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor) -> Tensor:
-    width = CPU_COLUMNS if out.is_cpu else len(weight)
-    for first in range(0, len(weight), width):
-        part = slice(first, first + width)
-        if bias is None:
-            torch.mm(features, weight[part].T, out=out[:, part])
-        else:
-            torch.addmm(bias[part], features, weight[part].T, out=out[:, part])
-    return out
-
-
-class _Gradients:
-    """The gradients so far, in float32 or better, in the unit of the largest weight so far."""
-
-    def __init__(self, features: Tensor, weight: Tensor, dtype: torch.dtype) -> None:
-        self.features = torch.empty_like(features, dtype=dtype)
-        self.weight = torch.empty_like(weight, dtype=dtype)
-        self.bias = torch.zeros_like(weight[:, 0], dtype=dtype)
-
-    def rescale(self, factor: Tensor, done: int) -> float:
-        """Returns the part of `factor` that is still to be applied to the weight's gradient."""
-        if done == 0:
-            return 0.0  # which also clears it
-        self.features[:done] *= factor
-        self.bias *= factor
-        if factor.is_cpu:  # Reading it costs nothing, and the matrix product applies it for free.
-            return float(factor)
-        self.weight *= factor
-        return 1.0
-
-    def add(
-        self,
-        span: slice,
-        errors: Tensor,
-        scale: Tensor,
-        features: Tensor,
-        weight: Tensor,
-        keep: float,
-    ) -> None:
-        """Add a chunk whose logits have the gradient ``errors * scale[:, None]``."""
-        self.bias.addmv_(errors.T, scale)
-        scaled = features * scale[:, None]
-        if weight.dtype == errors.dtype:
-            torch.mul(errors @ weight, scale[:, None], out=self.features[span])
-            self.weight.addmm_(errors.T, scaled, beta=keep)
-            return
-        narrow = errors.mul_(_HALF_SCALE).to(weight.dtype)
-        torch.mul(narrow @ weight, scale[:, None] / _HALF_SCALE, out=self.features[span])
-        columns = scaled.abs().sum(0).clamp(min=1e-30) * (2 / _HALF_SCALE)
-        product = narrow.T @ (scaled / columns).to(weight.dtype)
-        if keep == 0:
-            self.weight.zero_()
-        elif keep != 1:
-            self.weight *= keep
-        self.weight.addcmul_(product, columns / _HALF_SCALE)
 
 
 def _errors_and_losses(
@@ -125,20 +64,18 @@ def _run(
     host_mask: Tensor,
     chunk_logits: int,
     needs_gradients: bool,
-) -> tuple[Loss, _Gradients | None]:
+) -> tuple[Loss, OutputLayer]:
     wide = torch.promote_types(features.dtype, torch.float32)
     row, column = host_mask.nonzero().T.to(features.device, non_blocking=True)
     tokens = targets.tokens[row, column]
-    chunks = list(_chunks(host_mask.sum(1).tolist(), targets.group, chunk_logits // len(weight)))
-    buffer = features.new_empty((max(span.stop - span.start for _, span in chunks), len(weight)))
-    gradients = _Gradients(features, weight, wide) if needs_gradients else None
+    chunks = _chunks(host_mask.sum(1).tolist(), targets.group, chunk_logits // len(weight))
+    layer = output_layer_for(features, weight, bias)
     by_position = features.new_zeros(host_mask.shape, dtype=wide)
     total = features.new_zeros((), dtype=wide)
     log_unit = None
 
     for rows, span in chunks:
-        logits = _linear(features[span], weight, bias, out=buffer[: span.stop - span.start])
-        errors, losses, nll = _errors_and_losses(logits.to(wide), tokens[span], targets)
+        errors, losses, nll = _errors_and_losses(layer.logits(span).to(wide), tokens[span], targets)
         by_position[row[span], column[span]] = nll
         coefficients, log_scale = targets.weigh(rows, -by_position[rows].sum(1))
 
@@ -147,10 +84,10 @@ def _run(
         earlier = (previous - log_unit).exp().to(wide)
         scale = (coefficients * (log_scale - log_unit).exp()).to(wide)[row[span] - rows.start]
         total = total * earlier + losses @ scale
-        if gradients is not None:
-            keep = gradients.rescale(earlier, span.start)
-            gradients.add(span, errors, scale, features[span], weight, keep)
-    return Loss(total, by_position.sum(1)), gradients
+        if needs_gradients:
+            layer.add(span, errors, scale, earlier)
+        del errors  # so that the next chunk takes its memory
+    return Loss(total, by_position.sum(1)), layer
 
 
 class _FusedLoss(torch.autograd.Function):
@@ -161,7 +98,7 @@ class _FusedLoss(torch.autograd.Function):
         dtype = compute_dtype(weight)
         with without_autocast(weight):
             cast_bias = None if bias is None else bias.to(dtype)
-            loss, ctx.gradients = _run(features.to(dtype), weight.to(dtype), cast_bias, *rest)
+            loss, ctx.layer = _run(features.to(dtype), weight.to(dtype), cast_bias, *rest)
         ctx.mark_non_differentiable(loss.nll)
         return loss.total, loss.nll
 
@@ -169,11 +106,10 @@ class _FusedLoss(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, factor: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         # Handing the buffers over lets autograd keep them as .grad without a copy.
-        gradients, ctx.gradients = ctx.gradients, None
-        if gradients is None:
+        layer, ctx.layer = ctx.layer, None
+        if layer is None:
             raise RuntimeError("the fused loss supports one backward pass; give --plain-path")
-        ours = (gradients.features, gradients.weight, gradients.bias)
-        needed = zip(ours, ctx.needs_input_grad, strict=False)
+        needed = zip(layer.gradients(), ctx.needs_input_grad, strict=False)
         return *(x.mul_(factor) if wanted else None for x, wanted in needed), *[None] * 4
 
 

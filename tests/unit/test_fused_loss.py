@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -9,15 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from alphadm_fairseq.kernels.fused_loss import CPU_COLUMNS, fused_loss
+from alphadm_fairseq.kernels import output_layer
+from alphadm_fairseq.kernels.fused_loss import fused_loss
 from alphadm_fairseq.kernels.sentence_loss import Targets, plain_loss
 from alphadm_fairseq.objective.proposals.tilted import tilt
 from alphadm_fairseq.objective.weights import batch_weights, on_policy_weights, source_weights
 
 from ..commands import DEVICES
 from ..toy import vocabulary
-
-WORDS = st.integers(2, 40) | st.integers(CPU_COLUMNS - 5, 3 * CPU_COLUMNS)
 
 
 def problem(lengths, words, size, weighting, group=1, device="cpu", dtype=torch.float64):
@@ -61,7 +61,7 @@ def results(path, tensors, targets, scale=3, **options):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-11), (torch.float32, 1e-4)])
 @pytest.mark.parametrize("weighting", ["batch", "source", "on-policy"])
-@given(data=st.data(), words=WORDS, chunk=st.integers(1, 600), left=st.booleans())
+@given(data=st.data(), words=st.integers(2, 40), chunk=st.integers(1, 600), left=st.booleans())
 def test_loss_and_gradients_equal_the_plain_paths(
     device, dtype, tolerance, weighting, data, words, chunk, left
 ):
@@ -80,6 +80,25 @@ def test_loss_and_gradients_equal_the_plain_paths(
     got = results(fused, tensors[: 2 + has_bias], targets, chunk=chunk)
     expected = results(plain, tensors[: 2 + has_bias], targets)
     torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.skipif(not output_layer.HAS_ONEDNN, reason="needs torch with MKL and oneDNN")
+@pytest.mark.parametrize("weighting", ["batch", "source"])
+@given(
+    lengths=st.lists(st.integers(1, 9), min_size=1, max_size=4),
+    words=st.integers(2, 200),
+    size=st.integers(1, 40),
+    chunk=st.integers(1, 3000),
+    has_bias=st.booleans(),
+)
+def test_onednns_products_give_the_same(weighting, lengths, words, size, chunk, has_bias):
+    group = 1 if weighting == "batch" else 2
+    tensors, targets = problem(2 * lengths, words, size, weighting, group, dtype=torch.float32)
+    tensors = tensors[: 2 + has_bias]
+    with mock.patch.object(output_layer, "_ONEDNN_FROM", 0), Watcher() as seen:
+        got = results(fused, tensors, targets, chunk=chunk)
+    assert seen.products == 0  # of torch's own
+    torch.testing.assert_close(got, results(plain, tensors, targets), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("device", DEVICES)

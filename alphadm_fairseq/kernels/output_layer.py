@@ -1,0 +1,97 @@
+"""A linear layer's three matrix products, a chunk of tokens at a time, for the fused loss."""
+
+import torch
+from torch import Tensor
+
+HAS_ONEDNN = (
+    torch.backends.mkl.is_available()  # so an x86 CPU
+    and torch.backends.mkldnn.is_available()
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # the kernel that torch.compile calls
+)
+_ONEDNN_FROM = 2**19  # entries of the weight; below that, a new kernel for each shape costs more
+# In float16, probabilities are scaled up so that small ones survive. The other factor's columns
+# are scaled to sum to half of that, so that no product can pass 2^15 and overflow.
+_HALF_SCALE = 256.0
+
+
+class OutputLayer:
+    """``linear(features, weight, bias)``. Its gradients are summed in float32 or better."""
+
+    def __init__(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+        self._features, self._weight, self._bias = features, weight, bias
+
+    def logits(self, span: slice) -> Tensor:
+        return torch.nn.functional.linear(self._features[span], self._weight, self._bias)
+
+    def add(self, span: slice, errors: Tensor, scale: Tensor, earlier: Tensor) -> None:
+        """Add the next chunk, whose logits have the gradient ``errors * scale[:, None]``.
+
+        The gradients so far are first multiplied by the scalar `earlier`.
+        """
+        if span.start == 0:
+            self._feature_grad = torch.empty_like(self._features, dtype=errors.dtype)
+            self._start(errors.dtype)
+        self._feature_grad[: span.start] *= earlier
+        unscaled = self._products(errors, scale, self._features[span] * scale[:, None], earlier)
+        torch.mul(unscaled, scale[:, None], out=self._feature_grad[span])
+
+    def gradients(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Of the features, the weight and the bias."""
+        return self._feature_grad, self._weight_grad, self._bias_grad
+
+    def _start(self, dtype: torch.dtype) -> None:
+        self._weight_grad = torch.zeros_like(self._weight, dtype=dtype)
+        self._bias_grad = torch.zeros_like(self._weight[:, 0], dtype=dtype)
+
+    def _products(self, errors: Tensor, scale: Tensor, scaled: Tensor, earlier: Tensor) -> Tensor:
+        """Adds to the gradients of the weight and the bias, and returns ``errors @ weight``."""
+        weight = self._weight
+        self._bias_grad.mul_(earlier).addmv_(errors.T, scale)
+        # On the CPU, reading the factor costs nothing, and the matrix product applies it for free.
+        keep = float(earlier) if earlier.is_cpu and weight.dtype == errors.dtype else None
+        if keep is None:
+            self._weight_grad *= earlier
+        if weight.dtype == errors.dtype:
+            self._weight_grad.addmm_(errors.T, scaled, beta=1 if keep is None else keep)
+            return errors @ weight
+        narrow = errors.mul_(_HALF_SCALE).to(weight.dtype)
+        columns = scaled.abs().sum(0).clamp(min=1e-30) * (2 / _HALF_SCALE)
+        product = narrow.T @ (scaled / columns).to(weight.dtype)
+        self._weight_grad.addcmul_(product, columns / _HALF_SCALE)
+        return (narrow @ weight).to(errors.dtype) / _HALF_SCALE
+
+
+def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _OneDnnLayer(OutputLayer):
+    """torch gives float32 products to MKL, which on an AMD EPYC takes up to twice as long.
+
+    oneDNN reads its left factor row by row. So the weight's gradient is summed transposed, with
+    the bias's as one more row.
+    """
+
+    _sums: Tensor | None = None
+
+    def logits(self, span: slice) -> Tensor:
+        return _onednn_linear(self._features[span], self._weight, self._bias)
+
+    def gradients(self) -> tuple[Tensor, Tensor, Tensor]:
+        assert self._sums is not None
+        weight_grad = self._transposed.view_as(self._weight).copy_(self._sums[:-1].T)
+        return self._feature_grad, weight_grad, self._sums[-1].clone()
+
+    def _start(self, dtype: torch.dtype) -> None:
+        self._transposed = self._weight.T.clone(memory_format=torch.contiguous_format)
+
+    def _products(self, errors: Tensor, scale: Tensor, scaled: Tensor, earlier: Tensor) -> Tensor:
+        sums = _onednn_linear(torch.cat([scaled.T, scale[None]]), errors.T)
+        self._sums = sums if self._sums is None else sums.add_(self._sums, alpha=float(earlier))
+        return _onednn_linear(errors, self._transposed)
+
+
+def output_layer_for(features: Tensor, weight: Tensor, bias: Tensor | None) -> OutputLayer:
+    fits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _ONEDNN_FROM
+    onednn = HAS_ONEDNN and fits and torch.backends.mkldnn.enabled
+    return (_OneDnnLayer if onednn else OutputLayer)(features, weight, bias)
