@@ -15,6 +15,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _CHUNK = 500
+_GRACE = 10  # seconds
 
 
 def available_cores() -> int:
@@ -51,7 +52,9 @@ def _apply(function: Callable[[A], B], chunk: list[A]) -> list[B]:
 def _follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A scheduler signals the whole group, and a worker that died in the middle of a result would
+    # hang the pool. So the parent gets time to end it in order.
+    signal.signal(signal.SIGTERM, lambda number, frame: signal.alarm(_GRACE))
     parent = multiprocessing.parent_process()
     assert parent is not None
 
