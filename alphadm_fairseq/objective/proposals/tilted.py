@@ -32,7 +32,8 @@ def tilt(
 
 
 class _Tilting(Proposal):
-    defaults = {**RAML_TEMPERATURE, "edit_rate": None}
+    # The power 1 − α flattens q_t, so at RAML's τ an untrained model's π_t is mostly noise.
+    defaults = {**RAML_TEMPERATURE, "tau": 0.7, "edit_rate": None}
     own_reward = "hamming"
 
     def __init__(self, settings: Settings) -> None:
