@@ -22,6 +22,8 @@ from .in_process import config, trainer_for
 
 RECIPES = ROOT / "examples/iwslt14"
 QUIET = "--num-workers 0 --log-format json".split()
+SHORT_MODEL = """--encoder-embed-dim 48 --encoder-hidden-size 24 --decoder-embed-dim 48
+    --decoder-hidden-size 48 --dropout 0""".split()
 TEST_SETS = ["TED.dev2010", "TEDX.dev2012", "TED.tst2010", "TED.tst2011", "TED.tst2012"]
 WORDS = {"hund": "dog", "sieht": "sees", "den": "the", "ball": "ball", "tür": "door", "und": "and"}
 
@@ -134,9 +136,8 @@ def trained_model(once):
     def build(folder):
         pack(write_release(folder / "de-en", word_for_word(2000, 1), word_for_word(40, 2)))
         run(RECIPES / "prepare.sh", "the data", "de-en.tgz", "--workers", "1", cwd=folder)
-        short = """--encoder-embed-dim 48 --encoder-hidden-size 24 --decoder-embed-dim 48
-            --decoder-hidden-size 48 --dropout 0 --optimizer adam --lr 0.02 --lr-floor 0.002
-            --batch-size 64 --max-epoch 7""".split()
+        short = "--optimizer adam --lr 0.02 --lr-floor 0.002 --batch-size 64 --max-epoch 7".split()
+        short += SHORT_MODEL
         run(RECIPES / "train_alphadm.sh", "the data", "a run", *short, *QUIET, cwd=folder)
 
     folder = once("attending-model", build)

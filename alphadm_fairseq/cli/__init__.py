@@ -14,13 +14,15 @@ from typing import NoReturn
 
 from .. import __version__
 from ..corpus.errors import InputError
-from . import export, prepare, prepare_iwslt14, score, translate
+from . import export, prepare, prepare_iwslt14, report, score, sweep, translate
 
 COMMANDS = {
     "prepare": prepare,
     "prepare-iwslt14": prepare_iwslt14,
     "translate": translate,
     "score": score,
+    "sweep": sweep,
+    "report": report,
     "export": export,
 }
 
@@ -43,10 +45,18 @@ def _build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _log_only_warnings(name: str) -> None:
+    # Importing fairseq has set up logging, so basicConfig would change nothing.
+    logging.root.setLevel(logging.WARNING)
+    for handler in logging.root.handlers:
+        if type(handler) is logging.StreamHandler:
+            handler.setFormatter(logging.Formatter(f"{name}: warning: %(message)s"))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _build_parser().parse_args(argv)
     name = f"alphadm {args.command}"
-    logging.basicConfig(format=f"{name}: warning: %(message)s", level=logging.WARNING)
+    _log_only_warnings(name)
     # A scheduler's SIGTERM must unwind as Ctrl-C does, so that partial output is removed.
     previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

@@ -17,17 +17,21 @@ class Score(NamedTuple):
     warnings: list[str]
 
 
-def score(
-    hypotheses: Text, references: Text, *, tokenized: bool = False, lowercase: bool = False
-) -> Score:
+def bleu_metric(tokenized: bool, lowercase: bool = False) -> BLEU:
     """With `tokenized`, multi-bleu.perl's figure: words end at spaces, and nothing is smoothed."""
-    _, outputs, truths = zip(*TwoFiles(hypotheses, references), strict=True)
-    metric = BLEU(
+    return BLEU(
         lowercase=lowercase,
         tokenize="none" if tokenized else "13a",
         smooth_method="none" if tokenized else "exp",
         force=True,  # The warnings below name our own flags.
     )
+
+
+def score(
+    hypotheses: Text, references: Text, *, tokenized: bool = False, lowercase: bool = False
+) -> Score:
+    _, outputs, truths = zip(*TwoFiles(hypotheses, references), strict=True)
+    metric = bleu_metric(tokenized, lowercase)
     result = metric.corpus_score(outputs, [truths])
     signature = metric.get_signature().format()
     record = {

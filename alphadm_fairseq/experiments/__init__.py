@@ -1,0 +1,1 @@
+"""Sweeps over fairseq's own commands, their results, and reports of those."""

@@ -1,0 +1,102 @@
+"""Checks a sweep's flags with fairseq's own parsers, before anything trains."""
+
+import contextlib
+import io
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+
+from fairseq import options, utils
+
+from ..plugin.config import CRITERION, configured_proposal
+
+# Flags that would break the sweep's books, and what to do in their place.
+_OWN_FOLDER = "the sweep keeps and resumes each run in a folder of its own"
+_ON_VALID = "the sweep picks checkpoint_best.pt on the valid set"
+_ONE_BLEU = "the sweep scores each sentence's best translation, as tokenised text"
+RESERVED = {
+    "train": {
+        "--seed": "list them in the key seeds",
+        "--log-format": "the sweep reads the logs as JSON",
+        **dict.fromkeys(["--save-dir", "--restore-file", "--checkpoint-suffix"], _OWN_FOLDER),
+        **dict.fromkeys(["--no-save", "--disable-validation", "--valid-subset"], _ON_VALID),
+    },
+    "generate": {
+        "--beam": "list them in the key beams",
+        "--gen-subset": "list them in the key splits",
+        "--path": _ON_VALID,
+        "--results-path": _OWN_FOLDER,
+        **dict.fromkeys(
+            "--quiet --nbest --tokenizer --scoring --sacrebleu --score-reference".split(), _ONE_BLEU
+        ),
+        **dict.fromkeys(["--num-shards", "--shard-id"], "the sweep scores the whole set"),
+    },
+}
+
+
+class FlagError(Exception):
+    """Its message lacks only the config's key."""
+
+
+def as_table(words: Sequence[str]) -> dict[str, list[str]]:
+    """Each flag's values, whatever the order of the flags. A later one wins, as in argparse."""
+    table: dict[str, list[str]] = {}
+    values: list[str] = []
+    for word in words:
+        if re.match(r"--?[A-Za-z]", word):
+            flag, equals, value = word.partition("=")
+            values = table[flag] = [value] if equals else []
+        else:
+            values.append(word)
+    return dict(sorted(table.items()))
+
+
+def refuse_reserved(command: str, words: Sequence[str]) -> None:
+    for flag in as_table(words):
+        if flag in RESERVED[command]:
+            raise FlagError(f"leave out {flag}: {RESERVED[command][flag]}")
+
+
+def _parse(make_parser: Callable[[], ArgumentParser], command: Sequence[str]) -> Namespace:
+    name, *words = command
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(printed), contextlib.redirect_stdout(io.StringIO()):
+            # The parser's choices are fixed when it is made, so the user's module goes first.
+            utils.import_user_module(Namespace(user_dir=as_table(words)["--user-dir"][0]))
+            return options.parse_args_and_arch(make_parser(), words)
+    except SystemExit as error:
+        reason = printed.getvalue().partition(": error: ")[2].strip() or "it only prints its help"
+        reason = re.sub(r"\(choose from .{200,}\)", f"(see {name} --help)", reason)
+        raise FlagError(f"{name} refuses this: {reason}") from error
+    except Exception as error:  # A user's module or architecture can raise anything.
+        raise FlagError(f"{name} refuses this: {error!r}") from error
+
+
+def check_training(command: Sequence[str]) -> Namespace:
+    if not {"--arch", "-a"} & as_table(command).keys():
+        raise FlagError("no model is named; give --arch lstm_alphadm_iwslt14, or another")
+    args = _parse(options.get_training_parser, command)
+    if args.optimizer is None:
+        raise FlagError("no optimizer is named; give --optimizer sgd, or another")
+    if args.batch_size is None and args.max_tokens is None:
+        raise FlagError("the batch has no size; give --batch-size or --max-tokens")
+    limits = args.max_epoch, args.max_update, args.patience, args.stop_time_hours, args.stop_min_lr
+    if max(limits) <= 0:
+        raise FlagError("training would never end; give --max-epoch, --max-update or --patience")
+    if args.best_checkpoint_metric == "bleu" and not (
+        getattr(args, "eval_bleu", False) and args.maximize_best_checkpoint_metric
+    ):
+        raise FlagError(
+            "to pick checkpoints by BLEU, also give --eval-bleu --maximize-best-checkpoint-metric"
+        )
+    return args
+
+
+def check_decoding(command: Sequence[str]) -> None:
+    _parse(options.get_generation_parser, command)
+
+
+def alpha_of(args: Namespace) -> float | None:
+    """The α in force, or its last value if it is annealed. None for another criterion."""
+    return configured_proposal(args, args).settings.alpha if args.criterion == CRITERION else None

@@ -1,0 +1,183 @@
+"""One run, from its first update to its result. Each step that is done is passed over."""
+
+import contextlib
+import fcntl
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import IO, Any
+
+from .. import __version__
+from ..corpus.errors import InputError
+from ..corpus.reader import Text
+from ..corpus.score import score
+from ..plugin.durable.files import CheckpointError, peek
+from . import logs
+from .records import Result, Run, write_whole
+
+_POLL = 0.2  # seconds
+
+
+class RunError(Exception):
+    """This run has failed, and the others go on."""
+
+
+class StoppedError(Exception):
+    """The sweep is ending, and the run resumes with it."""
+
+
+@dataclass(frozen=True)
+class Job:
+    sweep: Path
+    label: str
+    run: Run
+    train_command: list[str]
+    generate_command: list[str]
+    decodings: list[tuple[str, int]]  # splits and beams
+    parent: Run | None  # whose best checkpoint it starts from
+    max_epoch: int  # 0 for no limit
+    max_update: int
+
+    @property
+    def folder(self) -> Path:
+        return self.run.folder(self.sweep)
+
+    def decode_command(self, split: str, beam: int) -> list[str]:
+        return [*self.generate_command, "--gen-subset", split, "--beam", str(beam)]
+
+    def undecoded(self) -> list[tuple[str, int]]:
+        result = self.run.result(self.sweep)
+        return [x for x in self.decodings if result is None or result.bleu(*x) is None]
+
+    def is_trained(self) -> bool:
+        return (self.folder / "trained").exists() or self.run.result_path(self.sweep).exists()
+
+    def share_trained(self) -> float:
+        """Of --max-epoch or --max-update, whichever is nearer."""
+        if self.is_trained():
+            return 1.0
+        log = self.folder / "train.log"
+        epochs = logs.records(log, "train")[-1:]
+        updates = [*epochs, *logs.records(log, "train_inner")[-1:]]
+        shares = [x["epoch"] / self.max_epoch for x in epochs if self.max_epoch]
+        shares += [x["num_updates"] / self.max_update for x in updates if self.max_update]
+        return min(max(shares, default=0.0), 1.0)
+
+    def execute(self, env: Mapping[str, str], stop: threading.Event) -> str | None:
+        """Returns why the run failed, if it did."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with _locked(self.folder / "lock", stop) as lock:
+                self._execute(_Runner(env, stop, lock))
+        except (RunError, InputError, CheckpointError, OSError) as error:
+            return str(error)
+        return None
+
+    def _execute(self, runner: "_Runner") -> None:
+        train_log = self.folder / "train.log"
+        if not self.is_trained():
+            if self.parent is not None:
+                _best_checkpoint(self.parent, self.sweep)
+            runner.call(self.train_command, train_log)
+            (self.folder / "trained").touch()
+        for split, beam in self.undecoded():
+            checkpoint = _best_checkpoint(self.run, self.sweep)
+            earlier = self.run.result(self.sweep)
+            scores = earlier.scores if earlier else {}
+            scores.setdefault(split, {})[str(beam)] = self._decode(runner, split, beam)
+            curves = {tag: logs.curve(train_log, tag) for tag in ("train", "valid")}
+            Result(
+                train_command=self.train_command,
+                generate_command=self.generate_command,
+                decoding=self.run.decoding,
+                seed=self.run.seed,
+                software=_software(),
+                device=logs.device(train_log),
+                seconds=max(filter(None, curves["train"].get("wall", [])), default=0),
+                best_update=peek(checkpoint)["optimizer_history"][-1]["num_updates"],
+                scores=scores,
+                curves=curves,
+            ).save(self.run.result_path(self.sweep))
+
+    def _decode(self, runner: "_Runner", split: str, beam: int) -> dict[str, Any]:
+        translations = self.run.translations_path(self.sweep, split, beam)
+        log, references = translations.with_suffix(".log"), translations.with_suffix(".ref")
+        log.unlink(missing_ok=True)
+        runner.call(self.decode_command(split, beam), log)
+        write_whole(translations, logs.by_sentence(log, "H"))
+        write_whole(references, logs.by_sentence(log, "T"))
+        return score(Text(translations), Text(references), tokenized=True).record
+
+
+def _best_checkpoint(run: Run, sweep: Path) -> Path:
+    path = run.folder(sweep) / "checkpoint_best.pt"
+    if not path.is_file():
+        raise RunError(
+            f"{path} is missing; restore it, or to train it again remove {run.folder(sweep)} "
+            f"and {run.result_path(sweep)}"
+        )
+    return path
+
+
+def _software() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in ("fairseq", "torch", "sacrebleu")}
+    return {"alphadm-fairseq": __version__, "python": platform.python_version(), **libraries}
+
+
+@contextlib.contextmanager
+def _locked(path: Path, stop: threading.Event) -> Iterator[IO[bytes]]:
+    """Waits while another sweep, or a command that outlived a killed one, works on the run."""
+    with path.open("ab") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if stop.wait(_POLL):
+                    raise StoppedError from None
+            except OSError:  # Some cluster file systems have no locks.
+                break
+        yield lock
+
+
+@dataclass(frozen=True)
+class _Runner:
+    env: Mapping[str, str]
+    stop: threading.Event
+    lock: IO[bytes]  # Each command inherits it, and so holds it for as long as it lives.
+
+    def call(self, command: Sequence[str], log: Path) -> None:
+        folders = [
+            str(Path(sys.executable).parent),
+            sysconfig.get_path("scripts"),
+            *os.get_exec_path(),
+        ]
+        program = shutil.which(command[0], path=os.pathsep.join(folders)) or command[0]
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                [program, *command[1:]],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **self.env, "PYTHONIOENCODING": "utf-8"},
+                pass_fds=[self.lock.fileno()],
+            )
+        try:
+            while process.poll() is None:
+                if self.stop.wait(_POLL):
+                    raise StoppedError
+        finally:
+            process.terminate()
+            process.wait()
+        if process.returncode < 0:
+            raise RunError(f"{command[0]} was killed by signal {-process.returncode}; see {log}")
+        if process.returncode:
+            raise RunError(f"{logs.last_words(log)} (see {log})")

@@ -1,0 +1,57 @@
+"""Reads what fairseq-train and fairseq-generate have printed."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+_FIGURES = "epoch num_updates loss nll_loss ppl bleu alpha ess reward lr wall".split()
+
+
+def lines_of(log: Path) -> list[str]:
+    # Not splitlines: a translation may hold a character that it takes for a line's end.
+    return log.read_bytes().decode("utf-8", "replace").split("\n") if log.exists() else []
+
+
+def records(log: Path, tag: str) -> list[dict[str, float]]:
+    """The JSON records of one tag. Where a run was resumed, the later of two at one update."""
+    found = {}
+    for line in lines_of(log):
+        _, marker, text = line.partition(f" | {tag} | ")
+        try:
+            fields = json.loads(text if marker else "").items()
+            record = {name.removeprefix(f"{tag}_"): value for name, value in fields}
+            numbers = {name: float(record[name]) for name in _FIGURES if name in record}
+            found[numbers["num_updates"]] = numbers
+        except (ValueError, TypeError, KeyError):  # another line, or one that a kill has cut
+            continue
+    return [found[update] for update in sorted(found)]
+
+
+def curve(log: Path, tag: str) -> dict[str, list[float | None]]:
+    """A column for each figure, with None where JSON has no such number."""
+    rows = records(log, tag)
+    return {
+        name: [row[name] if math.isfinite(row.get(name, math.nan)) else None for row in rows]
+        for name in _FIGURES
+        if any(name in row for row in rows)
+    }
+
+
+def device(log: Path) -> str:
+    names = re.findall(r"rank +0: capabilities.*; name = (.*\S)", "\n".join(lines_of(log)))
+    return names[-1] if names else "CPU"
+
+
+def by_sentence(log: Path, kind: str) -> str:
+    """The text of fairseq-generate's H- or T- lines, in the order of the sentences."""
+    matches = (re.fullmatch(rf"{kind}-(\d+)\t(?:.*\t)?(.*)", line) for line in lines_of(log))
+    rows = {int(match[1]): match[2] for match in matches if match}
+    return "".join(rows[number] + "\n" for number in sorted(rows))
+
+
+def last_words(log: Path) -> str:
+    """The line that most likely says why a command failed."""
+    lines = [line.strip() for line in lines_of(log) if line.strip()][-30:]
+    errors = [line for line in lines if re.search(r"(error|Error|Exception)\b.*: ", line)]
+    return (errors or lines or ["it printed nothing"])[-1][:500]

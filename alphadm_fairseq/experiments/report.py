@@ -1,0 +1,70 @@
+"""Writes a sweep's tables and figures, and one page that holds them all."""
+
+from pathlib import Path
+
+from . import markup, plots, tables
+from .findings import Findings
+from .records import write_whole
+
+_DIFFERENCES = """The interval is Welch's, across seeds: where it holds 0, the sweep has not shown a
+difference. Each p is from sacreBLEU's paired bootstrap over sentences, against the baseline's run
+with the same seed. It compares two models, and says nothing of other seeds. Neither is corrected
+for the number of comparisons."""
+
+
+def _write_table(out: Path, name: str, table: tables.Table) -> str:
+    """Returns its Markdown. An earlier report's files never outlive their rows."""
+    texts = {}
+    if table.rows:
+        texts = {
+            "md": markup.markdown(table.rows),
+            "tex": markup.latex(table.rows),
+            "csv": markup.comma_separated(table.records),
+        }
+    for suffix in ("md", "tex", "csv"):
+        if texts:
+            write_whole(out / f"{name}.{suffix}", texts[suffix])
+        else:
+            (out / f"{name}.{suffix}").unlink(missing_ok=True)
+    return texts.get("md", "")
+
+
+def _section(heading: str, items: list[str]) -> list[str]:
+    bullets = "".join(f"- {markup.markdown_text(item)}\n" for item in items)
+    return [f"## {heading}\n", bullets] if items else []
+
+
+def write(found: Findings, out: Path) -> str:
+    """Returns the page's summary: all but the figures and the single runs."""
+    signatures = dict.fromkeys(f"`{score['signature']}`" for score in found.all_scores())
+    parts = [f"# BLEU on the {found.split} set\n", _write_table(out, "table1", tables.means(found))]
+    parts += [
+        "Mean ± standard deviation across seeds, of the checkpoints that were best in validation.\n"
+        f"Scorer: {', '.join(signatures) or 'none yet'}\n"
+    ]
+    if compared := _write_table(out, "differences", tables.differences(found)):
+        parts += ["## Differences from the baselines\n", compared, _DIFFERENCES + "\n"]
+    parts += _section("Missing", list(found.missing()))
+    parts += _section("To check", list(found.doubts()))
+    summary = "\n".join(parts)
+
+    figures = {
+        "figure2": (
+            "BLEU against α",
+            plots.bleu_against_alpha(found),
+            "a system at two values of α",
+        ),
+        "curves": ("Curves", plots.curves(found), "a finished run"),
+    }
+    for name, (title, figure, need) in figures.items():
+        for suffix in ("png", "pdf"):
+            if figure is None:
+                (out / f"{name}.{suffix}").unlink(missing_ok=True)
+            else:
+                undated = {"CreationDate": None} if suffix == "pdf" else None
+                figure.savefig(out / f"{name}.{suffix}", dpi=130, metadata=undated)
+        parts += [f"## {title}\n", f"![{title}]({name}.png)\n" if figure else f"It needs {need}.\n"]
+    if every := _write_table(out, "runs", tables.runs(found)):
+        parts += ["## Every run\n", every]
+    write_whole(out / "report.md", "\n".join(parts))
+    return summary
