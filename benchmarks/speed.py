@@ -41,7 +41,7 @@ CASES = {
     "lstm": Case(LSTM, PAPER_SIZES, 50, 12),
     "lstm-small": Case(LSTM, (500, 500), 6, 60),
     # The other paths would need more memory than most machines have.
-    "lstm-10x": Case(LSTM, (PAPER_SIZES[0], 10 * PAPER_SIZES[1]), 50, 12, ("fast",)),
+    "lstm-10x": Case(LSTM, (PAPER_SIZES[0], 10 * PAPER_SIZES[1]), 50, 4, ("fast",)),
     "transformer": Case(TRANSFORMER, PAPER_SIZES, 50, 4),
     "transformer-small": Case(TINY_TRANSFORMER, (500, 500), 6, 100),
 }

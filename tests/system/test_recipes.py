@@ -9,9 +9,9 @@ import torch
 from fairseq.logging import metrics
 from fairseq_cli import train
 
-from ..commands import BIN, LSTM, run
+from ..commands import BIN, LSTM, logged, run
 from ..in_process import config, parse
-from ..text import QUIET, RECIPES, bleu, lines, trained_model
+from ..text import QUIET, RECIPES, SHORT_MODEL, bleu, lines, trained_model
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +57,10 @@ def test_from_archive_to_a_bleu_that_three_scorers_agree_on(model, tmp_path):
         ("raml", [0, 0], True),
         ("alphadm", [0.4, 0.4], True),
         ("alphadm_annealed", [0, 0.03], True),
+        ("payoff_hamming", [0, 0], True),
+        ("payoff_edit", [0, 0], True),
+        ("tilted", [0.4, 0.4], True),
+        ("tilted_token", [0.4, 0.4], False),
     ],
 )
 def test_each_objective_trains_with_the_papers_settings(
@@ -82,6 +86,18 @@ def test_each_objective_trains_with_the_papers_settings(
     optimization = [saved["optimization"][name] for name in ("lr", "clip_norm", "sentence_avg")]
     assert optimization == [[0.5], 5, True]
     assert saved["lr_scheduler"]["lr_floor"] == 0.05
+
+
+def test_reinforcement_learning_starts_from_a_model_and_picks_by_bleu(model, tmp_path):
+    data, checkpoint = model
+    short = [*SHORT_MODEL, *QUIET, "--max-update", "2", "--lr", "0.05"]
+    output = run(RECIPES / "finetune_rl.sh", data, "rl", checkpoint, *short, cwd=tmp_path).stdout
+    (epoch,), (valid,) = logged(output, "train"), logged(output, "valid")
+    assert epoch["alpha"] == 1
+    assert epoch["reward"] > 0.3  # An untrained model's samples earn next to nothing.
+    assert (
+        torch.load(tmp_path / "rl/checkpoint_best.pt")["extra_state"]["best"] == valid["bleu"] > 30
+    )
 
 
 def test_subwords_are_joined_and_not_replaced(arguments, tmp_path):
