@@ -19,6 +19,7 @@ from .sentence_loss import Loss, Targets
 
 # The most logits held at once. A GPU is limited by the number of launches, so it takes more.
 CHUNK_LOGITS = {"cpu": 2**24, "cuda": 2**26}
+_SMALLEST = 1e-30  # well above float32's least normal number
 
 
 def _chunks(lengths: Sequence[int], group: int, most: int) -> Iterator[tuple[slice, slice]]:
@@ -56,6 +57,16 @@ def _errors_and_losses(
     return errors, losses, nll
 
 
+def _from_softmax(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor] | None:
+    """The same for plain labels, in one pass less. None if a label's probability underflows."""
+    errors = torch.softmax(logits, 1, out=logits)
+    chances = errors.gather(1, tokens[:, None])
+    if not chances.min() > _SMALLEST:
+        return None
+    nll = -chances[:, 0].log()
+    return errors.scatter_(1, tokens[:, None], chances - 1), nll, nll
+
+
 def _run(
     features: Tensor,
     weight: Tensor,
@@ -73,9 +84,13 @@ def _run(
     by_position = features.new_zeros(host_mask.shape, dtype=wide)
     total = features.new_zeros((), dtype=wide)
     log_unit = None
+    # On a GPU, looking for underflow would wait for the device.
+    may_hurry = features.is_cpu and targets.relabel is None and not targets.smoothing
 
     for rows, span in chunks:
-        errors, losses, nll = _errors_and_losses(layer.logits(span).to(wide), tokens[span], targets)
+        errors, losses, nll = (
+            _from_softmax(layer.logits(span).to(wide), tokens[span]) if may_hurry else None
+        ) or _errors_and_losses(layer.logits(span).to(wide), tokens[span], targets)
         by_position[row[span], column[span]] = nll
         coefficients, log_scale = targets.weigh(rows, -by_position[rows].sum(1))
 

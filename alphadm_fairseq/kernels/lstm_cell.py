@@ -34,6 +34,20 @@ class Packing(NamedTuple):
         return starts[self.step] + self.slot
 
 
+class Inputs(NamedTuple):
+    """The packed tokens' vectors. Most of a batch's words repeat, and are projected only once."""
+
+    vectors: Tensor
+    rows: Tensor | None = None  # (tokens,), each one's place in `vectors`, if not its own
+
+    def project(self, weight: Tensor, bias: Tensor) -> Tensor:
+        gates = torch.nn.functional.linear(self.vectors, weight, bias)
+        return gates if self.rows is None else gates.index_select(0, self.rows)
+
+    def reordered(self, order: Tensor) -> "Inputs":
+        return Inputs(self.vectors, order if self.rows is None else self.rows[order])
+
+
 class Cells:
     """The buffers of one layer. Tensors are (..., tokens, size); the gates are i, f, g, o."""
 

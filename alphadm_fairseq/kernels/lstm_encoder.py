@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .lstm_cell import Cells, Packing
+from .lstm_cell import Cells, Inputs, Packing
 
 
 class _Recurrence(torch.autograd.Function):
@@ -43,10 +43,10 @@ class _Recurrence(torch.autograd.Function):
         return None, grads, grads.T @ torch.cat([zeros, cells.all_hidden]).index_select(0, previous)
 
 
-def encode(lstm: torch.nn.LSTM, packing: Packing, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def encode(lstm: torch.nn.LSTM, packing: Packing, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor]:
     """The packed outputs, and the final hidden and cell states as (layers, rows, directions · H).
 
-    `inputs` (tokens, size) and the rows of the states are in the order of `packing`.
+    `inputs` and the rows of the states are in the order of `packing`.
     """
     starts = torch.tensor([0, *packing.sizes[:-1]]).cumsum(0)
     last_step = packing.slot.bincount() - 1
@@ -54,22 +54,24 @@ def encode(lstm: torch.nn.LSTM, packing: Packing, inputs: Tensor) -> tuple[Tenso
     # Reversing each sentence within its own length keeps the packing, and is its own inverse.
     mirrored = starts[last_step[packing.slot] - packing.step] + packing.slot
 
-    def direction(inputs: Tensor, name: str) -> tuple[Tensor, Tensor, Tensor]:
+    def direction(inputs: Inputs, name: str) -> tuple[Tensor, Tensor, Tensor]:
         bias = getattr(lstm, f"bias_ih_{name}") + getattr(lstm, f"bias_hh_{name}")
-        gates = torch.nn.functional.linear(inputs, getattr(lstm, f"weight_ih_{name}"), bias)
+        gates = inputs.project(getattr(lstm, f"weight_ih_{name}"), bias)
         hidden, cell = _Recurrence.apply(packing, gates, getattr(lstm, f"weight_hh_{name}"))
         return hidden, hidden.index_select(0, last), cell.index_select(0, last)
 
     hiddens, cells = [], []
     for depth in range(lstm.num_layers):
         if depth > 0:
-            inputs = torch.nn.functional.dropout(inputs, lstm.dropout, lstm.training)
+            inputs = Inputs(
+                torch.nn.functional.dropout(inputs.vectors, lstm.dropout, lstm.training)
+            )
         results = direction(inputs, f"l{depth}")
         if lstm.bidirectional:
-            outputs, *final = direction(inputs.index_select(0, mirrored), f"l{depth}_reverse")
+            outputs, *final = direction(inputs.reordered(mirrored), f"l{depth}_reverse")
             both = zip(results, (outputs.index_select(0, mirrored), *final), strict=True)
             results = tuple(torch.cat(pair, 1) for pair in both)  # type: ignore[assignment]
-        inputs = results[0]
+        inputs = Inputs(results[0])
         hiddens.append(results[1])
         cells.append(results[2])
-    return inputs, torch.stack(hiddens), torch.stack(cells)
+    return inputs.vectors, torch.stack(hiddens), torch.stack(cells)

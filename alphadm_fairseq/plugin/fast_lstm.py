@@ -8,9 +8,17 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from ..kernels import lstm_decoder, lstm_encoder
-from ..kernels.lstm_cell import Packing
+from ..kernels.lstm_cell import Inputs, Packing
 
 EncoderOut = tuple[Tensor, Tensor, Tensor, Tensor]  # as fairseq's LSTMEncoder returns it
+
+
+def _embed(part: Any, tokens: Tensor) -> Inputs:
+    dropout = part.dropout_in_module
+    if (dropout.p > 0 and part.training) or not tokens.is_cpu:  # A GPU would wait for unique.
+        return Inputs(dropout(part.embed_tokens(tokens)))
+    distinct, rows = tokens.unique(return_inverse=True)
+    return Inputs(part.embed_tokens(distinct), rows)
 
 
 def encode(encoder: Any, src_tokens: Tensor, src_lengths: Tensor) -> EncoderOut:
@@ -21,7 +29,7 @@ def encode(encoder: Any, src_tokens: Tensor, src_lengths: Tensor) -> EncoderOut:
     packing = Packing.of(src_lengths)
     row = packing.order[packing.slot]
     column = present.byte().argmax(1)[row] + packing.step  # whichever side is padded
-    inputs = encoder.dropout_in_module(encoder.embed_tokens(src_tokens[row, column]))
+    inputs = _embed(encoder, src_tokens[row, column])
     outputs, hidden, cell = lstm_encoder.encode(encoder.lstm, packing, inputs)
 
     padded = outputs.new_zeros((len(packing.sizes), len(src_tokens), outputs.size(1)))
@@ -70,21 +78,22 @@ def decode(decoder: Any, encoded: EncoderOut, inputs: Tensor, host_mask: Tensor)
     if decoder.encoder_hidden_proj is not None:
         hiddens, cells = decoder.encoder_hidden_proj(hiddens), decoder.encoder_cell_proj(cells)
 
-    embedded = decoder.dropout_in_module(decoder.embed_tokens(inputs[row, step]))
+    embedded = _embed(decoder, inputs[row, step])
     layers: list[lstm_decoder.Layer] = []
     for rnn, hidden, cell in zip(decoder.layers, hiddens, cells, strict=True):
         bias, of_input = rnn.bias_ih + rnn.bias_hh, rnn.weight_ih
         if layers:
             gates = bias.expand(len(row), -1)
         else:
-            of_embedding, of_input = of_input.split([embedded.size(1), size], 1)
-            gates = linear(embedded, of_embedding, bias)
+            of_embedding, of_input = of_input.split([embedded.vectors.size(1), size], 1)
+            gates = embedded.project(of_embedding, bias)
         state = hidden.index_select(0, source), cell.index_select(0, source)
         layers.append(lstm_decoder.Layer(gates, of_input, rnn.weight_hh, *state))
 
     dropout = None
     if decoder.training and decoder.dropout_out_module.p > 0:
-        dropout = decoder.dropout_out_module(embedded.new_ones((len(layers), len(row), size)))
+        ones = embedded.vectors.new_ones((len(layers), len(row), size))
+        dropout = decoder.dropout_out_module(ones)
     features = lstm_decoder.decode(packing, attention, layers, dropout).index_select(0, unpack)
     if hasattr(decoder, "additional_fc"):
         features = decoder.dropout_out_module(decoder.additional_fc(features))

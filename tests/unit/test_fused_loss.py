@@ -82,6 +82,14 @@ def test_loss_and_gradients_equal_the_plain_paths(
     torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance)
 
 
+def test_a_label_whose_probability_underflows_keeps_its_loss():
+    tensors, targets = problem([5, 2, 7], 30, 4, "batch", dtype=torch.float32)
+    tensors[1] *= 300
+    expected = results(plain, tensors, targets)
+    assert expected[1].min() > 2 * 104  # exp(−104) is 0 in float32.
+    torch.testing.assert_close(results(fused, tensors, targets), expected, rtol=1e-3, atol=1e-3)
+
+
 @pytest.mark.skipif(not output_layer.HAS_ONEDNN, reason="needs torch with MKL and oneDNN")
 @pytest.mark.parametrize("weighting", ["batch", "source"])
 @given(
