@@ -36,7 +36,7 @@ def _legend(figure: Figure, lines: Mapping[str, Any]) -> None:
 
 def _panels(count: int) -> tuple[Figure, Iterable[Any]]:
     figure = Figure(figsize=(3.8 * count, 3.6), layout="constrained")
-    panels = figure.subplots(1, count, squeeze=False)[0]
+    panels = figure.subplots(1, count, sharex=True, squeeze=False)[0]
     for panel in panels:
         panel.grid(alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)

@@ -88,3 +88,5 @@ def test_the_demo_learns_its_grammar(tmp_path):
     ).stdout
     assert "synthetic" in output
     assert float(re.search(r"BLEU\S* = ([\d.]+)", output).group(1)) > 70
+    assert re.search(r"^\| ML \| 2 \| [\d.]+ ± [\d.]+ \|$", output, re.MULTILINE)
+    assert (tmp_path / "a demo/sweep/report/figure2.png").is_file()
