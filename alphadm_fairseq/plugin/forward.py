@@ -10,7 +10,7 @@ from torch import Tensor
 from ..kernels.allocation import keep_freed_memory
 from ..kernels.fused_loss import fused_loss
 from ..kernels.sentence_loss import Loss, Targets, plain_loss
-from . import fast_lstm
+from . import fast_lstm, fast_transformer
 
 # The models whose parts we know. The types must match exactly: a subclass may compute anything.
 _LSTM = {(lstm.LSTMModel, lstm.LSTMEncoder, lstm.LSTMDecoder)}
@@ -102,12 +102,14 @@ def _fused(
     if is_lstm:
         encoded = fast_lstm.encode(model.encoder, src_tokens, src_lengths)
     else:
+        fast_transformer.quicken_dropout(model)
         encoded = model.encoder(src_tokens, src_lengths=src_lengths)
     if is_lstm and fast_lstm.can_decode(model.decoder, host_mask):
         features = fast_lstm.decode(model.decoder, encoded, prev_output_tokens, host_mask)
     else:
         encoded = _for_each_row(model, encoded, len(src_tokens), prev_output_tokens)
-        features, _ = model.decoder.extract_features(prev_output_tokens, encoder_out=encoded)
+        options = {} if is_lstm else fast_transformer.DECODER_OPTIONS
+        features, _ = model.decoder.extract_features(prev_output_tokens, encoded, **options)
         positions = host_mask.flatten().nonzero()[:, 0].to(features.device, non_blocking=True)
         features = features.flatten(0, 1).index_select(0, positions)
     layer = output_layer(model)

@@ -153,3 +153,14 @@ def test_mixed_precision_gives_the_float32_update(tiny_data, proposal, model, pr
     tolerance = 0.3 if proposal in ("tilted", "model") else 0.01
     for name in ("nll_loss", "gnorm"):
         assert float(logs[1][name]) == pytest.approx(float(logs[0][name]), rel=tolerance)
+
+
+def test_a_transformers_dropout_is_drawn_again_alike_under_activation_checkpoints(tiny_data):
+    def step(*flags):
+        trainer = trainer_for(tiny_data, *ALPHADM, *TRANSFORMER, *SGD, "--dropout", "0.3", *flags)
+        trainer.train_step([batch(trainer, range(8))])
+        return gradient(trainer)
+
+    expected = step()
+    torch.testing.assert_close(step("--checkpoint-activations"), expected)
+    assert not torch.allclose(step("--dropout", "0"), expected, atol=1e-3)
