@@ -8,7 +8,9 @@ HAS_ONEDNN = (
     and torch.backends.mkldnn.is_available()
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # the kernel that torch.compile calls
 )
-_ONEDNN_FROM = 2**19  # entries of the weight; below that, a new kernel for each shape costs more
+# Entries of the weight. Below, a new kernel for each shape costs more than it saves; above, its
+# three buffers of the weight's size are too much memory.
+_ONEDNN_SIZES = range(2**19, 2**24)
 # In float16, probabilities are scaled up so that small ones survive. The other factor's columns
 # are scaled to sum to half of that, so that no product can pass 2^15 and overflow.
 _HALF_SCALE = 256.0
@@ -92,6 +94,6 @@ class _OneDnnLayer(OutputLayer):
 
 
 def output_layer_for(features: Tensor, weight: Tensor, bias: Tensor | None) -> OutputLayer:
-    fits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _ONEDNN_FROM
+    fits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() in _ONEDNN_SIZES
     onednn = HAS_ONEDNN and fits and torch.backends.mkldnn.enabled
     return (_OneDnnLayer if onednn else OutputLayer)(features, weight, bias)

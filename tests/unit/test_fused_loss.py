@@ -103,7 +103,7 @@ def test_onednns_products_give_the_same(weighting, lengths, words, size, chunk, 
     group = 1 if weighting == "batch" else 2
     tensors, targets = problem(2 * lengths, words, size, weighting, group, dtype=torch.float32)
     tensors = tensors[: 2 + has_bias]
-    with mock.patch.object(output_layer, "_ONEDNN_FROM", 0), Watcher() as seen:
+    with mock.patch.object(output_layer, "_ONEDNN_SIZES", range(10**6)), Watcher() as seen:
         got = results(fused, tensors, targets, chunk=chunk)
     assert seen.products == 0  # of torch's own
     torch.testing.assert_close(got, results(plain, tensors, targets), rtol=1e-4, atol=1e-4)
