@@ -5,6 +5,7 @@ help, and one line in the table below.
 """
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -54,6 +55,8 @@ def _log_only_warnings(name: str) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     args = _build_parser().parse_args(argv)
     name = f"alphadm {args.command}"
     _log_only_warnings(name)

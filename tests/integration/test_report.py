@@ -108,6 +108,14 @@ def test_a_systems_name_stays_text(tmp_path):
     assert [text.get_text() for text in legend.texts] == [name, "_hidden"]
 
 
+def test_the_command_prints_only_its_report_even_in_an_ascii_locale(tmp_path):
+    made_up_sweep(tmp_path, {"α": [1, 2]})
+    env = {"PYTHONIOENCODING": "ascii", "MPLCONFIGDIR": str(tmp_path / "no fonts yet")}
+    output = run("alphadm", "report", tmp_path, env=env).stdout
+    assert "| α | 2 | 1.50 ± 0.71 |" in output
+    assert "INFO" not in output
+
+
 def test_what_cannot_be_read_is_refused_by_name(tmp_path):
     assert "sweep.json does not exist" in refusal("report", tmp_path)
     made_up_sweep(tmp_path, {"ml": [1]})

@@ -1,5 +1,6 @@
 """What earlier releases stored still opens, and what docs/stability.md promises still exists."""
 
+import csv
 import json
 import math
 import re
@@ -81,6 +82,19 @@ def test_a_score_has_the_stored_fields_and_values():
         record["signature"] = record["signature"].partition("|version:")[0]
     for name, value in stored.items():
         assert fresh[name] == pytest.approx(value)
+
+
+def test_the_stored_sweep_is_still_done_and_gives_its_report(tmp_path):
+    sweep = shutil.copytree(STORED / "sweep-v1", tmp_path / "sweep")
+    flags = ["--data", DATA, "--out", sweep]
+    assert "2 runs, of which 2 are done" in alphadm("sweep", sweep / "config.toml", *flags).out
+    shutil.copy(STORED / "sweep-v1/sweep.json", sweep)
+    assert "Missing" not in alphadm("report", sweep).out
+    stored, fresh = (
+        list(csv.DictReader(path.read_text("utf-8").splitlines()))
+        for path in (sweep / "runs.csv", sweep / "report/runs.csv")
+    )
+    assert all(old.items() <= new.items() for old, new in zip(stored, fresh, strict=True))
 
 
 def test_the_promised_names_flags_and_commands_exist():
