@@ -15,6 +15,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
 
+import torch
+
 from .. import __version__
 from ..corpus.errors import InputError
 from ..corpus.reader import Text
@@ -128,7 +130,8 @@ def _best_checkpoint(run: Run, sweep: Path) -> Path:
 
 
 def _software() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in ("fairseq", "torch", "sacrebleu")}
+    libraries = {name: metadata.version(name) for name in ("fairseq", "sacrebleu")}
+    libraries["torch"] = str(torch.__version__)  # which also names its CUDA build
     return {"alphadm-fairseq": __version__, "python": platform.python_version(), **libraries}
 
 
