@@ -72,7 +72,7 @@ def test_an_encoding_named_for_the_other_file_does_not_garble_unicode(read, save
         (b"a\rb\rc\rd\re\n", None, "line 1: both CR and LF"),
         ((b"a" * 999 + b"\r") * 2000 + b"c\nd\n", None, "line 2001: both CR and LF"),
         (b"a\n" + b"b" * (MAX_LINE + 1), None, "line 2: longer than 1,000,000"),
-        (gzip.compress(b"a\n" * 99)[:-9], None, "file.de is a damaged gzip"),
+        (gzip.compress(b"a\n" * 99, mtime=0)[:-9], None, "file.de is a damaged gzip"),
         (b"PK\x03\x04rest", None, "not plain or gzipped text"),
     ],
     ids=lambda value: str(value)[:30],
