@@ -1,11 +1,11 @@
 """Train, decode and score every system and seed of a config. Run it again to resume."""
 
-import os
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..corpus.errors import InputError
+from ..corpus.output import refuse_path_separator
 from ..experiments import config, planning
 from .arguments import positive
 
@@ -32,8 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from ..experiments import launchers, sweep  # submitit, which no other command needs
 
-    if os.pathsep in str(args.out):
-        raise InputError(f"--out {args.out}: fairseq splits a path at '{os.pathsep}'; name another")
+    refuse_path_separator(args.out)
     settings = config.load(args.config, args.data)
     plan, jobs = planning.plan(settings, args.out)
     left = [job for job in jobs if job.undecoded()]

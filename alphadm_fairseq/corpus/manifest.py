@@ -4,8 +4,10 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError
+from .versioned import instance, load
 
 MANIFEST = "manifest.json"
 VERSION = 1
@@ -68,16 +70,11 @@ class Manifest:
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{path} does not exist; name a folder that `alphadm prepare` made")
-        try:
-            record = json.loads(path.read_bytes())
-            version = record.pop("version")
-            if version != VERSION:
-                raise InputError(
-                    f"{path} has format version {version}, and this release reads version "
-                    f"{VERSION}; upgrade alphadm-fairseq, or prepare the data again"
-                )
-            record["processing"] = Processing(**record["processing"])
-            record["splits"] = {name: SplitCounts(**x) for name, x in record["splits"].items()}
-            return cls(**record)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise InputError(f"{path} is damaged ({error}); prepare the data again") from error
+
+        def manifest(record: dict[str, Any]) -> Manifest:
+            splits = {name: instance(SplitCounts, x) for name, x in record["splits"].items()}
+            # Text cannot be processed as it was while a setting is passed over.
+            processing = Processing(**record["processing"])
+            return instance(cls, record, processing=processing, splits=splits)
+
+        return load(path, VERSION, manifest, "prepare the data again")

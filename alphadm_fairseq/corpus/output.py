@@ -10,10 +10,14 @@ from .errors import InputError
 from .manifest import MANIFEST, Manifest
 
 
-def check_destination(out: Path, overwrite: bool) -> None:
-    """Even with `overwrite`, only files that were prepared are ever replaced."""
+def refuse_path_separator(out: Path) -> None:
     if os.pathsep in str(out):
         raise InputError(f"--out {out}: fairseq splits a path at '{os.pathsep}'; name another")
+
+
+def check_destination(out: Path, overwrite: bool) -> None:
+    """Even with `overwrite`, only files that were prepared are ever replaced."""
+    refuse_path_separator(out)
     if out.resolve() == Path.cwd() or out.is_mount():  # Neither can be swapped for a new folder.
         raise InputError(
             f"--out {out} is the current folder or a mount point; give one inside it, "

@@ -18,12 +18,13 @@ from typing import IO, Any
 import torch
 
 from .. import __version__
+from ..atomic import write_whole
 from ..corpus.errors import InputError
 from ..corpus.reader import Text
 from ..corpus.score import score
 from ..plugin.durable.files import CheckpointError, peek
 from . import logs
-from .records import Result, Run, write_whole
+from .records import Result, Run
 
 _POLL = 0.2  # seconds
 
@@ -66,9 +67,9 @@ class Job:
         """Of --max-epoch or --max-update, whichever is nearer."""
         if self.is_trained():
             return 1.0
-        log = self.folder / "train.log"
-        epochs = logs.records(log, "train")[-1:]
-        updates = [*epochs, *logs.records(log, "train_inner")[-1:]]
+        lines = logs.lines_of(self.folder / "train.log")
+        epochs = logs.records(lines, "train")[-1:]
+        updates = [*epochs, *logs.records(lines, "train_inner")[-1:]]
         shares = [x["epoch"] / self.max_epoch for x in epochs if self.max_epoch]
         shares += [x["num_updates"] / self.max_update for x in updates if self.max_update]
         return min(max(shares, default=0.0), 1.0)
@@ -84,38 +85,41 @@ class Job:
         return None
 
     def _execute(self, runner: "_Runner") -> None:
-        train_log = self.folder / "train.log"
         if not self.is_trained():
             if self.parent is not None:
                 _best_checkpoint(self.parent, self.sweep)
-            runner.call(self.train_command, train_log)
+            runner.call(self.train_command, self.folder / "train.log")
             (self.folder / "trained").touch()
+        result = self._result_so_far()
         for split, beam in self.undecoded():
-            checkpoint = _best_checkpoint(self.run, self.sweep)
-            earlier = self.run.result(self.sweep)
-            scores = earlier.scores if earlier else {}
-            scores.setdefault(split, {})[str(beam)] = self._decode(runner, split, beam)
-            curves = {tag: logs.curve(train_log, tag) for tag in ("train", "valid")}
-            Result(
-                train_command=self.train_command,
-                generate_command=self.generate_command,
-                decoding=self.run.decoding,
-                seed=self.run.seed,
-                software=_software(),
-                device=logs.device(train_log),
-                seconds=max(filter(None, curves["train"].get("wall", [])), default=0),
-                best_update=peek(checkpoint)["optimizer_history"][-1]["num_updates"],
-                scores=scores,
-                curves=curves,
-            ).save(self.run.result_path(self.sweep))
+            result.scores.setdefault(split, {})[str(beam)] = self._decode(runner, split, beam)
+            result.save(self.run.result_path(self.sweep))
+
+    def _result_so_far(self) -> Result:
+        checkpoint = peek(_best_checkpoint(self.run, self.sweep))
+        lines, earlier = logs.lines_of(self.folder / "train.log"), self.run.result(self.sweep)
+        curves = {tag: logs.curve(lines, tag) for tag in ("train", "valid")}
+        return Result(
+            train_command=self.train_command,
+            generate_command=self.generate_command,
+            decoding=self.run.decoding,
+            seed=self.run.seed,
+            software=_software(),
+            device=logs.device(lines),
+            seconds=max(filter(None, curves["train"].get("wall", [])), default=0),
+            best_update=checkpoint["optimizer_history"][-1]["num_updates"],
+            scores=earlier.scores if earlier else {},
+            curves=curves,
+        )
 
     def _decode(self, runner: "_Runner", split: str, beam: int) -> dict[str, Any]:
         translations = self.run.translations_path(self.sweep, split, beam)
         log, references = translations.with_suffix(".log"), translations.with_suffix(".ref")
         log.unlink(missing_ok=True)
         runner.call(self.decode_command(split, beam), log)
-        write_whole(translations, logs.by_sentence(log, "H"))
-        write_whole(references, logs.by_sentence(log, "T"))
+        lines = logs.lines_of(log)
+        write_whole(translations, logs.by_sentence(lines, "H"))
+        write_whole(references, logs.by_sentence(lines, "T"))
         return score(Text(translations), Text(references), tokenized=True).record
 
 

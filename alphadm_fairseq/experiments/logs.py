@@ -13,24 +13,23 @@ def lines_of(log: Path) -> list[str]:
     return log.read_bytes().decode("utf-8", "replace").split("\n") if log.exists() else []
 
 
-def records(log: Path, tag: str) -> list[dict[str, float]]:
+def records(lines: list[str], tag: str) -> list[dict[str, float]]:
     """The JSON records of one tag. Where a run was resumed, the later of two at one update."""
-    found = {}
-    for line in lines_of(log):
-        _, marker, text = line.partition(f" | {tag} | ")
+    found, marker = {}, f" | {tag} | "
+    for text in (line.partition(marker)[2] for line in lines if marker in line):
         try:
-            fields = json.loads(text if marker else "").items()
+            fields = json.loads(text).items()
             record = {name.removeprefix(f"{tag}_"): value for name, value in fields}
             numbers = {name: float(record[name]) for name in _FIGURES if name in record}
             found[numbers["num_updates"]] = numbers
-        except (ValueError, TypeError, KeyError):  # another line, or one that a kill has cut
+        except (ValueError, TypeError, KeyError):  # a message, or a line that a kill has cut
             continue
     return [found[update] for update in sorted(found)]
 
 
-def curve(log: Path, tag: str) -> dict[str, list[float | None]]:
+def curve(lines: list[str], tag: str) -> dict[str, list[float | None]]:
     """A column for each figure, with None where JSON has no such number."""
-    rows = records(log, tag)
+    rows = records(lines, tag)
     return {
         name: [row[name] if math.isfinite(row.get(name, math.nan)) else None for row in rows]
         for name in _FIGURES
@@ -38,14 +37,14 @@ def curve(log: Path, tag: str) -> dict[str, list[float | None]]:
     }
 
 
-def device(log: Path) -> str:
-    names = re.findall(r"rank +0: capabilities.*; name = (.*\S)", "\n".join(lines_of(log)))
+def device(lines: list[str]) -> str:
+    names = re.findall(r"rank +0: capabilities.*; name = (.*\S)", "\n".join(lines))
     return names[-1] if names else "CPU"
 
 
-def by_sentence(log: Path, kind: str) -> str:
+def by_sentence(lines: list[str], kind: str) -> str:
     """The text of fairseq-generate's H- or T- lines, in the order of the sentences."""
-    matches = (re.fullmatch(rf"{kind}-(\d+)\t(?:.*\t)?(.*)", line) for line in lines_of(log))
+    matches = (re.fullmatch(rf"{kind}-(\d+)\t(?:.*\t)?(.*)", line) for line in lines)
     rows = {int(match[1]): match[2] for match in matches if match}
     return "".join(rows[number] + "\n" for number in sorted(rows))
 

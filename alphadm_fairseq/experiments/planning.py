@@ -25,6 +25,14 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
 
 
+def _digest_in(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9.]+", "-", name.replace("α", "alpha")).strip("-.")[:60] or "system"
+
+
 def _contents(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in sorted(paths):
@@ -60,7 +68,8 @@ class _Planner:
         self._subwords = any(has_subwords(data, x.name[5:-4]) for x in data.glob("dict.*.txt"))
         # A run keeps its first name when its system is renamed, or shares it with another.
         stored = [*sweep.glob("runs/*"), *(x.with_suffix("") for x in sweep.glob("results/*.json"))]
-        self._names = {path.name.rpartition(".")[2]: path.name for path in stored}
+        self._names = {_digest_in(path.name): path.name for path in stored}
+        self._checked_decodings: set[tuple[str, ...]] = set()
         self.systems: dict[str, PlannedSystem] = {}
         self.jobs: dict[str, Job] = {}
 
@@ -84,56 +93,63 @@ class _Planner:
         batch = [] if "--max-tokens" in given else ["--batch-size", "128"]
         return [*_PLUGIN, *carried, *batch, *self.config.generate, *["--remove-bpe"] * join]
 
+    def _starting_files(self, system: System, table: dict[str, list[str]]) -> list[Path]:
+        key = f"systems.{system.table}"
+        names = [*table.get("--finetune-from-model", []), *table.get("--continue-once", [])]
+        if names and system.start_from:
+            raise self.config.error(key, "start_from and a flag both name a start; leave one out")
+        for name in names:
+            if not Path(name).is_file():
+                raise self.config.error(key, f"there is no checkpoint {name} to start from")
+        return [*map(Path, names)]
+
+    def _best(self, run: Run) -> str:
+        return _argument(run.folder(self.sweep) / "checkpoint_best.pt")
+
+    def _train_command(self, system: System, run: Run, parent: Run | None) -> list[str]:
+        config = self.config
+        command = ["fairseq-train", _argument(config.data), *_TRAINING, *config.train]
+        start = ["--finetune-from-model", self._best(parent)] if parent else []
+        own = ["--seed", str(run.seed), "--save-dir", _argument(run.folder(self.sweep))]
+        return [*command, *system.flags, *start, *own, "--log-format", "json"]
+
+    def _generate_command(self, flags: list[str], run: Run) -> list[str]:
+        """Checked, the first time that these flags are seen."""
+        command = ["fairseq-generate", _argument(self.config.data), *flags]
+        command += ["--path", self._best(run)]
+        if tuple(flags) not in self._checked_decodings:
+            with self.blaming("generate"):
+                for split in self.config.splits:
+                    check_decoding([*command, "--gen-subset", split])
+            self._checked_decodings.add(tuple(flags))
+        return command
+
     def add(self, system: System) -> None:
-        config, data, key = self.config, _argument(self.config.data), f"systems.{system.table}"
+        config, key = self.config, f"systems.{system.table}"
         with self.blaming(key):
             refuse_reserved("train", system.flags)
         table = as_table([*config.train, *system.flags])
         start = self.systems[system.start_from].runs if system.start_from else []
         parents = {run.seed: run for run in start}
-        starting_files = [
-            *table.get("--finetune-from-model", []),
-            *table.get("--continue-once", []),
-        ]
-        if starting_files and parents:
-            raise config.error(key, "start_from and a flag both name a start; leave one out")
-        for name in starting_files:
-            if not Path(name).is_file():
-                raise config.error(key, f"there is no checkpoint {name} to start from")
-        inputs = [self._training_data, _contents(map(Path, starting_files))]
+        inputs = [self._training_data, _contents(self._starting_files(system, table))]
         decoding = self._decoding_flags(table)
         runs = []
         for seed in system.seeds:
             parent = parents.get(seed)
-            digest = _digest(table, seed, inputs, parent and parent.name.rpartition(".")[2])
-            slug = (
-                re.sub(r"[^A-Za-z0-9.]+", "-", system.name.replace("α", "alpha")).strip("-.")[:60]
-                or "system"
-            )
-            name = self._names.setdefault(digest, f"{slug}.seed{seed}.{digest}")
+            digest = _digest(table, seed, inputs, parent and _digest_in(parent.name))
+            name = self._names.setdefault(digest, f"{_slug(system.name)}.seed{seed}.{digest}")
             run = Run(name, seed, _digest(as_table(decoding), self._scored_data))
             runs.append(run)
-
-            folder = run.folder(self.sweep)
-            train = ["fairseq-train", data, *_TRAINING, *config.train, *system.flags]
-            if parent is not None:
-                best = parent.folder(self.sweep) / "checkpoint_best.pt"
-                train += ["--finetune-from-model", _argument(best)]
-            train += ["--seed", str(seed), "--save-dir", _argument(folder), "--log-format", "json"]
-            generate = ["fairseq-generate", data, *decoding]
-            generate += ["--path", _argument(folder / "checkpoint_best.pt")]
+            train = self._train_command(system, run, parent)
             if len(runs) == 1:
                 with self.blaming(f"{key} (with the shared train)"):
                     args = check_training(train)
-                with self.blaming("generate"):
-                    for split in config.splits:
-                        check_decoding([*generate, "--gen-subset", split])
             job = Job(
                 sweep=self.sweep,
                 label=f"{system.name}, seed {seed}",
                 run=run,
                 train_command=train,
-                generate_command=generate,
+                generate_command=self._generate_command(decoding, run),
                 decodings=[(split, beam) for split in config.splits for beam in config.beams],
                 parent=parent,
                 max_epoch=args.max_epoch,

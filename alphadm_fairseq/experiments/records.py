@@ -1,54 +1,24 @@
 """What a sweep stores: its plan, and a small result for each finished run. Both are JSON."""
 
 import json
-import os
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from ..atomic import write_whole
 from ..corpus.errors import InputError
+from ..corpus.versioned import instance, load
 
 VERSION = 1
 PLAN = "sweep.json"
-T = TypeVar("T")
-
-
-def write_whole(path: Path, text: str) -> None:
-    """A kill leaves the old contents or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    with partial.open("w", encoding="utf-8", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+_REMEDY = "move it away, and run the sweep again"
 
 
 def _save(record: Any, path: Path) -> None:
     entries = {"version": VERSION, **asdict(record)}.items()
     lines = (f' "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in entries)
     write_whole(path, "{\n" + ",\n".join(lines) + "\n}\n")
-
-
-def _build(kind: Any, record: dict[str, Any], **parts: Any) -> Any:
-    """Fields that a later release has added are passed over."""
-    return kind(**{entry.name: record[entry.name] for entry in fields(kind)} | parts)
-
-
-def _load(path: Path, build: Callable[[dict[str, Any]], T]) -> T:
-    try:
-        record = json.loads(path.read_bytes())
-        if record["version"] != VERSION:
-            raise InputError(
-                f"{path} has format version {record['version']}, and this release reads version "
-                f"{VERSION}; upgrade alphadm-fairseq"
-            )
-        return build(record)
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError(
-            f"{path} is damaged ({error!r}); move it away, and run the sweep again"
-        ) from error
 
 
 @dataclass(frozen=True)
@@ -96,7 +66,7 @@ class Run:
         """None unless the run has been scored with today's settings."""
         if not self.result_path(sweep).exists():
             return None
-        result = _load(self.result_path(sweep), lambda record: _build(Result, record))
+        result = load(self.result_path(sweep), VERSION, partial(instance, Result), _REMEDY)
         return result if result.decoding == self.decoding else None
 
 
@@ -125,6 +95,9 @@ class Plan:
             raise InputError(f"{sweep / PLAN} does not exist; name the --out of `alphadm sweep`")
 
         def system(record: dict[str, Any]) -> PlannedSystem:
-            return _build(PlannedSystem, record, runs=[_build(Run, x) for x in record["runs"]])
+            return instance(PlannedSystem, record, runs=[instance(Run, x) for x in record["runs"]])
 
-        return _load(sweep / PLAN, lambda x: _build(cls, x, systems=[*map(system, x["systems"])]))
+        def plan(record: dict[str, Any]) -> Plan:
+            return instance(cls, record, systems=[*map(system, record["systems"])])
+
+        return load(sweep / PLAN, VERSION, plan, _REMEDY)

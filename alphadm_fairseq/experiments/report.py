@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from ..atomic import write_whole
 from . import markup, plots, tables
 from .findings import Findings
-from .records import write_whole
 
 _DIFFERENCES = """The interval is Welch's, across seeds: where it holds 0, the sweep has not shown a
 difference. Each p is from sacreBLEU's paired bootstrap over sentences, against the baseline's run

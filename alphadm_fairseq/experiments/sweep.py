@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from ..atomic import write_whole
 from .job import Job
 from .launchers import Launcher
-from .records import write_whole
 
 _POLL, _REDRAW_LIVE, _REDRAW_LOG = 0.2, 2.0, 60.0  # seconds
 _TRAINING = 0.95  # of a run's time; the rest is decoding

@@ -7,6 +7,7 @@ from ..corpus.progress import progress
 from .comparison import difference, paired_p
 from .findings import Findings
 from .markup import Record, Row
+from .records import PlannedSystem
 
 _NONE = "n/a"
 
@@ -40,6 +41,12 @@ def means(found: Findings) -> Table:
     return table
 
 
+def _compared_with(found: Findings, baseline: PlannedSystem) -> list[PlannedSystem]:
+    """Two baselines are compared once, the later with the earlier."""
+    earlier = found.baselines[: found.baselines.index(baseline) + 1]
+    return [system for system in found.systems if system not in earlier]
+
+
 def _p_values(found: Findings) -> dict[tuple[str, int, str, int], float]:
     """By baseline, beam, system and seed: each run against the baseline's of the same seed."""
     values = {}
@@ -50,9 +57,8 @@ def _p_values(found: Findings) -> dict[tuple[str, int, str, int], float]:
         for seed, path in found.translations(baseline, beam).items()
     ]
     for baseline, beam, seed, path in progress(tests, "paired tests", len(tests), "test"):
-        others = {x.name: found.translations(x, beam).get(seed) for x in found.systems}
-        paths = {name: x for name, x in others.items() if x and name != baseline.name}
-        if paths:
+        others = {x.name: found.translations(x, beam) for x in _compared_with(found, baseline)}
+        if paths := {name: by_seed[seed] for name, by_seed in others.items() if seed in by_seed}:
             for name, p in zip(paths, paired_p(path, list(paths.values())), strict=True):
                 values[baseline.name, beam, name, seed] = p
     return values
@@ -60,11 +66,11 @@ def _p_values(found: Findings) -> dict[tuple[str, int, str, int], float]:
 
 def differences(found: Findings) -> Table:
     table, p_values = Table([], []), _p_values(found)
-    for place, baseline in enumerate(found.baselines):
-        for system in found.systems:
+    for baseline in found.baselines:
+        for system in _compared_with(found, baseline):
             for beam in found.plan.beams:
                 scores, base = found.scores(system, beam), found.scores(baseline, beam)
-                if system in found.baselines[: place + 1] or not scores or not base:
+                if not scores or not base:
                     continue
                 mean, interval = difference([*scores.values()], [*base.values()])
                 keys = ((baseline.name, beam, system.name, seed) for seed in scores)

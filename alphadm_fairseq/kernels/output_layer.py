@@ -49,17 +49,16 @@ class OutputLayer:
         """Adds to the gradients of the weight and the bias, and returns ``errors @ weight``."""
         weight = self._weight
         self._bias_grad.mul_(earlier).addmv_(errors.T, scale)
-        # On the CPU, reading the factor costs nothing, and the matrix product applies it for free.
-        keep = float(earlier) if earlier.is_cpu and weight.dtype == errors.dtype else None
-        if keep is None:
-            self._weight_grad *= earlier
         if weight.dtype == errors.dtype:
-            self._weight_grad.addmm_(errors.T, scaled, beta=1 if keep is None else keep)
+            if earlier.is_cpu:  # Reading the factor costs nothing, and the product applies it free.
+                self._weight_grad.addmm_(errors.T, scaled, beta=float(earlier))
+            else:
+                self._weight_grad.mul_(earlier).addmm_(errors.T, scaled)
             return errors @ weight
         narrow = errors.mul_(_HALF_SCALE).to(weight.dtype)
         columns = scaled.abs().sum(0).clamp(min=1e-30) * (2 / _HALF_SCALE)
         product = narrow.T @ (scaled / columns).to(weight.dtype)
-        self._weight_grad.addcmul_(product, columns / _HALF_SCALE)
+        self._weight_grad.mul_(earlier).addcmul_(product, columns / _HALF_SCALE)
         return (narrow @ weight).to(errors.dtype) / _HALF_SCALE
 
 

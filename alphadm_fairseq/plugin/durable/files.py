@@ -1,18 +1,17 @@
 """One checkpoint file: reading it with care, and writing it whole or not at all."""
 
-import os
 import pickle
 import re
 import shutil
 import warnings
 import zipfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import torch
 
+from ...atomic import replacing
 from ...compat.expressions import code_in
 from ...compat.record import RecordError, record_in
 
@@ -108,26 +107,12 @@ def copy(source: Path, path: Path) -> None:
 
 
 def _publish(path: Path, fill: Callable[[BinaryIO], None]) -> None:
-    """`path` keeps its old contents until the new ones are whole and on the disk."""
-    partial = path.with_name(path.name + PARTIAL)
     try:
-        with partial.open("wb") as file:
+        with replacing(path, path.with_name(path.name + PARTIAL)) as file:
             fill(file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
     except (OSError, RuntimeError) as error:  # torch's writer raises its own on top of an OSError.
         cause = error.__context__ if isinstance(error.__context__, OSError) else error
         raise CheckpointError(
             f"cannot write {path} ({getattr(cause, 'strerror', None) or cause}), and no earlier "
             "file was harmed; check that folder and its free space, and run the same command again"
         ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-    with suppress(OSError):  # Not every file system can sync a folder.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
