@@ -1,0 +1,71 @@
+"""The published figures follow from the stored results, and those from the example configs."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+from ..commands import ROOT, shared_data
+from ..text import alphadm, lines
+
+SWEEPS = sorted(path.parent for path in ROOT.glob("measurements/*/*/sweep.json"))
+TABLE = ROOT / "measurements/multi30k/table"
+PAGE = ROOT / "docs/results.md"
+
+
+def means(sweep, out, *flags):
+    alphadm("report", sweep, "--out", out, *flags)
+    return [row for row in lines(out / "table1.md")[2:] if "n/a" not in row]
+
+
+def test_the_page_has_the_score_of_every_setting_of_the_baseline(tmp_path):
+    rows = means(TABLE.with_name("baseline"), tmp_path)
+    assert rows
+    assert [row for row in rows if row not in lines(PAGE)] == []
+
+
+def test_the_page_has_the_scores_of_every_system_that_was_run(tmp_path):
+    pairs = zip(means(TABLE, tmp_path), means(TABLE, tmp_path, "--split", "valid"), strict=True)
+    rows = [f"{test}{valid.split('|')[-2]}|" for test, valid in pairs]
+    assert rows
+    assert [row for row in rows if row not in lines(PAGE)] == []
+
+
+def test_the_published_differences_and_runs_are_those_of_the_stored_results(tmp_path):
+    alphadm("report", TABLE, "--out", tmp_path)
+    assert lines(TABLE / "runs.md") == lines(tmp_path / "runs.md")
+    # The last column holds the p-values, which need the translations.
+    rows = [row.rsplit("|", 2)[0] for row in lines(tmp_path / "differences.md")[2:]]
+    widest = [row.replace("| 10 |", "|") for row in rows if "| 10 |" in row and "n/a" not in row]
+    assert widest
+    assert [row for row in widest if row not in PAGE.read_text("utf-8")] == []
+
+
+def test_the_readme_repeats_the_stored_means(tmp_path):
+    alphadm("report", TABLE, "--out", tmp_path)
+    rows = csv.DictReader(lines(tmp_path / "table1.csv"))
+    repeated = [x for x in rows if x["beam"] == "10" and int(x["seeds"]) > 1]
+    figures = [f"{float(x['mean']):.2f} ± {float(x['sd']):.2f}" for x in repeated]
+    assert figures
+    assert [x for x in figures if x not in (ROOT / "README.md").read_text("utf-8")] == []
+
+
+@pytest.mark.parametrize("sweep", SWEEPS, ids=lambda x: f"{x.parent.name}/{x.name}")
+def test_a_sweep_of_the_example_config_takes_the_stored_runs_for_its_own(sweep, once, tmp_path):
+    text = shared_data("multi30k/tok")
+
+    def prepare(folder):
+        splits = [f"--{split}={text / split}" for split in ("train", "valid", "test")]
+        alphadm("prepare", "-s", "de", "-t", "en", "--tokenized", *splits, "--out", folder / "data")
+
+    data = once("whole-multi30k", prepare) / "data"
+    out = shutil.copytree(sweep, tmp_path / "sweep")
+    config = ROOT / "examples" / sweep.parent.name / f"{sweep.name}.toml"
+    printed = alphadm("sweep", config, "--data", data, "--out", out, "--dry-run").out
+
+    systems = json.loads((sweep / "sweep.json").read_bytes())["systems"]
+    planned = {run["name"] for system in systems for run in system["runs"]}
+    stored = {path.stem for path in sweep.glob("results/*.json")}
+    assert stored <= planned
+    assert printed.startswith(f"# {len(planned)} runs, of which {len(stored)} are done\n")
