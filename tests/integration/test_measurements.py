@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 
 import pytest
@@ -45,10 +46,10 @@ def test_the_published_differences_and_runs_are_those_of_the_stored_results(tmp_
 def test_the_readme_repeats_the_stored_means(tmp_path):
     alphadm("report", TABLE, "--out", tmp_path)
     rows = csv.DictReader(lines(tmp_path / "table1.csv"))
-    repeated = [x for x in rows if x["beam"] == "10" and int(x["seeds"]) > 1]
-    figures = [f"{float(x['mean']):.2f} ± {float(x['sd']):.2f}" for x in repeated]
-    assert figures
-    assert [x for x in figures if x not in (ROOT / "README.md").read_text("utf-8")] == []
+    stored = {x["system"]: x for x in rows if x["beam"] == "10"}
+    headline = [stored[name] for name in ("α-DM", "ML", "label smoothing")]
+    figures = [f"{float(x['mean']):.2f} ± {float(x['sd']):.2f}" for x in headline]
+    assert re.findall(r"[\d.]+ ± \d+\.\d+", (ROOT / "README.md").read_text("utf-8")) == figures
 
 
 @pytest.mark.parametrize("sweep", SWEEPS, ids=lambda x: f"{x.parent.name}/{x.name}")
