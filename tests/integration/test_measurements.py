@@ -26,6 +26,12 @@ def test_the_page_has_the_score_of_every_setting_of_the_baseline(tmp_path):
     assert [row for row in rows if row not in lines(PAGE)] == []
 
 
+def test_the_page_has_the_scores_of_every_setting_of_the_search(tmp_path):
+    rows = [row.replace("| 1 |", "|") for row in means(TABLE.with_name("search"), tmp_path)]
+    assert rows
+    assert [row for row in rows if row not in lines(PAGE)] == []
+
+
 def test_the_page_has_the_scores_of_every_system_that_was_run(tmp_path):
     pairs = zip(means(TABLE, tmp_path), means(TABLE, tmp_path, "--split", "valid"), strict=True)
     rows = [f"{test}{valid.split('|')[-2]}|" for test, valid in pairs]
