@@ -20,14 +20,9 @@ def means(sweep, out, *flags):
     return [row for row in lines(out / "table1.md")[2:] if "n/a" not in row]
 
 
-def test_the_page_has_the_score_of_every_setting_of_the_baseline(tmp_path):
-    rows = means(TABLE.with_name("baseline"), tmp_path)
-    assert rows
-    assert [row for row in rows if row not in lines(PAGE)] == []
-
-
-def test_the_page_has_the_scores_of_every_setting_of_the_search(tmp_path):
-    rows = [row.replace("| 1 |", "|") for row in means(TABLE.with_name("search"), tmp_path)]
+@pytest.mark.parametrize("tuning", ["baseline", "search"])
+def test_the_page_has_the_scores_of_every_setting_that_was_tried(tuning, tmp_path):
+    rows = means(TABLE.with_name(tuning), tmp_path)
     assert rows
     assert [row for row in rows if row not in lines(PAGE)] == []
 
