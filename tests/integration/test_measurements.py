@@ -12,7 +12,9 @@ from ..text import alphadm, lines
 
 SWEEPS = sorted(path.parent for path in ROOT.glob("measurements/*/*/sweep.json"))
 TABLE = ROOT / "measurements/multi30k/table"
+PART = ROOT / "measurements/iwslt14/part"
 PAGE = ROOT / "docs/results.md"
+PREPARE = {"multi30k": [], "iwslt14": ["--min-count", "3"]}
 
 
 def means(sweep, out, *flags):
@@ -20,9 +22,13 @@ def means(sweep, out, *flags):
     return [row for row in lines(out / "table1.md")[2:] if "n/a" not in row]
 
 
-@pytest.mark.parametrize("tuning", ["baseline", "search"])
-def test_the_page_has_the_scores_of_every_setting_that_was_tried(tuning, tmp_path):
-    rows = means(TABLE.with_name(tuning), tmp_path)
+def title(sweep):
+    return f"{sweep.parent.name}/{sweep.name}"
+
+
+@pytest.mark.parametrize("sweep", [x for x in SWEEPS if x != TABLE], ids=title)
+def test_the_page_has_the_scores_of_every_setting_that_was_tried(sweep, tmp_path):
+    rows = means(sweep, tmp_path)
     assert rows
     assert [row for row in rows if row not in lines(PAGE)] == []
 
@@ -34,9 +40,14 @@ def test_the_page_has_the_scores_of_every_system_that_was_run(tmp_path):
     assert [row for row in rows if row not in lines(PAGE)] == []
 
 
-def test_the_published_differences_and_runs_are_those_of_the_stored_results(tmp_path):
+@pytest.mark.parametrize("sweep", [TABLE, PART], ids=title)
+def test_the_published_runs_are_those_of_the_stored_results(sweep, tmp_path):
+    alphadm("report", sweep, "--out", tmp_path)
+    assert lines(sweep / "runs.md") == lines(tmp_path / "runs.md")
+
+
+def test_the_published_differences_are_those_of_the_stored_results(tmp_path):
     alphadm("report", TABLE, "--out", tmp_path)
-    assert lines(TABLE / "runs.md") == lines(tmp_path / "runs.md")
     # The last column holds the p-values, which need the translations.
     rows = [row.rsplit("|", 2)[0] for row in lines(tmp_path / "differences.md")[2:]]
     widest = [row.replace("| 10 |", "|") for row in rows if "| 10 |" in row and "n/a" not in row]
@@ -53,17 +64,19 @@ def test_the_readme_repeats_the_stored_means(tmp_path):
     assert re.findall(r"[\d.]+ ± \d+\.\d+", (ROOT / "README.md").read_text("utf-8")) == figures
 
 
-@pytest.mark.parametrize("sweep", SWEEPS, ids=lambda x: f"{x.parent.name}/{x.name}")
+@pytest.mark.parametrize("sweep", SWEEPS, ids=title)
 def test_a_sweep_of_the_example_config_takes_the_stored_runs_for_its_own(sweep, once, tmp_path):
-    text = shared_data("multi30k/tok")
+    corpus = sweep.parent.name
+    text = shared_data(f"{corpus}/tok")
 
     def prepare(folder):
         splits = [f"--{split}={text / split}" for split in ("train", "valid", "test")]
-        alphadm("prepare", "-s", "de", "-t", "en", "--tokenized", *splits, "--out", folder / "data")
+        flags = ["-s", "de", "-t", "en", "--tokenized", *PREPARE[corpus]]
+        alphadm("prepare", *flags, *splits, "--out", folder / "data")
 
-    data = once("whole-multi30k", prepare) / "data"
+    data = once(f"whole-{corpus}", prepare) / "data"
     out = shutil.copytree(sweep, tmp_path / "sweep")
-    config = ROOT / "examples" / sweep.parent.name / f"{sweep.name}.toml"
+    config = ROOT / "examples" / corpus / f"{sweep.name}.toml"
     printed = alphadm("sweep", config, "--data", data, "--out", out, "--dry-run").out
 
     systems = json.loads((sweep / "sweep.json").read_bytes())["systems"]
