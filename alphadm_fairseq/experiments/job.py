@@ -98,7 +98,6 @@ class Job:
     def _result_so_far(self) -> Result:
         checkpoint = peek(_best_checkpoint(self.run, self.sweep))
         lines, earlier = logs.lines_of(self.folder / "train.log"), self.run.result(self.sweep)
-        curves = {tag: logs.curve(lines, tag) for tag in ("train", "valid")}
         return Result(
             train_command=self.train_command,
             generate_command=self.generate_command,
@@ -106,10 +105,10 @@ class Job:
             seed=self.run.seed,
             software=_software(),
             device=logs.device(lines),
-            seconds=max(filter(None, curves["train"].get("wall", [])), default=0),
+            seconds=logs.seconds(lines),
             best_update=checkpoint["optimizer_history"][-1]["num_updates"],
             scores=earlier.scores if earlier else {},
-            curves=curves,
+            curves={tag: logs.curve(lines, tag) for tag in ("train", "valid")},
         )
 
     def _decode(self, runner: "_Runner", split: str, beam: int) -> dict[str, Any]:

@@ -37,6 +37,19 @@ def curve(lines: list[str], tag: str) -> dict[str, list[float | None]]:
     }
 
 
+def seconds(lines: list[str]) -> float:
+    """Of training and validation. fairseq's `wall` starts again with each attempt at a run, so they
+    are added up, each as far as the update from which the next one went on."""
+    total, kept = 0.0, math.inf
+    for attempt in reversed(re.split(r"\| training on \d+ devices", "\n".join(lines))):
+        rows = [x for tag in ("train", "train_inner") for x in records(attempt.split("\n"), tag)]
+        total += max((x.get("wall", 0) for x in rows if x["num_updates"] <= kept), default=0)
+        loaded = re.search(r"\| Loaded checkpoint .* @ (\d+) updates\)", attempt)
+        if loaded or rows:  # If neither, it failed before it had read the checkpoint.
+            kept = min(kept, int(loaded[1]) if loaded else 0)
+    return total
+
+
 def device(lines: list[str]) -> str:
     names = re.findall(r"rank +0: capabilities.*; name = (.*\S)", "\n".join(lines))
     return names[-1] if names else "CPU"

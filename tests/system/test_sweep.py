@@ -84,7 +84,9 @@ def test_a_stopped_sweep_ends_its_run_and_submitit_resumes_it(tiny_data, tmp_pat
     train = f"{TRAIN} --max-epoch 12 --no-epoch-checkpoints"
     config, out = write_config(tmp_path, tiny_data, systems, train=train), tmp_path / "out"
     process = subprocess.Popen([BIN / "alphadm", "sweep", config, "--out", out])
-    while process.poll() is None and not any(out.glob("runs/*/checkpoint_last.pt")):
+    while process.poll() is None and not any(
+        b"| train |" in log.read_bytes() for log in out.glob("runs/*/train.log")
+    ):
         time.sleep(0.02)
     (folder,) = out.glob("runs/*")
     with (folder / "lock").open() as lock:
@@ -97,5 +99,7 @@ def test_a_stopped_sweep_ends_its_run_and_submitit_resumes_it(tiny_data, tmp_pat
 
     assert "valid BLEU" in alphadm("sweep", config, "--out", out, "--cluster", "local").out
     assert any(out.glob("submitit/*_result.pkl"))
-    assert (folder / "train.log").read_text().count("Loaded checkpoint") == 1
+    attempts = (folder / "train.log").read_text().split("Loaded checkpoint")
+    first, second = (logged(text, "train") for text in attempts)
+    assert result(out, "ml")["seconds"] == first[-1]["wall"] + second[-1]["wall"]
     assert result(out, "ml")["curves"]["valid"]["epoch"] == list(range(1, 13))
