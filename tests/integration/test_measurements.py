@@ -55,6 +55,24 @@ def test_the_published_differences_are_those_of_the_stored_results(tmp_path):
     assert [row for row in widest if row not in PAGE.read_text("utf-8")] == []
 
 
+def test_the_published_gains_of_rl_are_over_the_runs_that_it_started_from():
+    def bleu(path):
+        return json.loads(path.read_bytes())["scores"]["test"]["10"]["score"]
+
+    rows = []
+    for system in json.loads((TABLE / "sweep.json").read_bytes())["systems"]:
+        for run in system["runs"]:
+            path = TABLE / "results" / f"{run['name']}.json"
+            command = json.loads(path.read_bytes())["train_command"] if path.exists() else []
+            if "--finetune-from-model" in command:
+                start = command[command.index("--finetune-from-model") + 1].split("/")[-2]
+                before, after = bleu(TABLE.parent / "before-rl" / f"{start}.json"), bleu(path)
+                scores = f"{before:.2f} | {after:.2f} | {after - before:+.2f}".replace("-", "−")
+                rows.append(f"| {system['name']} | {run['seed']} | {scores} |")
+    assert rows
+    assert [row for row in rows if row not in PAGE.read_text("utf-8")] == []
+
+
 def test_the_readme_repeats_the_stored_means(tmp_path):
     alphadm("report", TABLE, "--out", tmp_path)
     rows = csv.DictReader(lines(tmp_path / "table1.csv"))
