@@ -7,6 +7,8 @@ import shutil
 
 import pytest
 
+from alphadm_fairseq.experiments.findings import Findings
+
 from ..commands import ROOT, shared_data
 from ..text import alphadm, lines
 
@@ -56,19 +58,16 @@ def test_the_published_differences_are_those_of_the_stored_results(tmp_path):
 
 
 def test_the_published_gains_of_rl_are_over_the_runs_that_it_started_from():
-    def bleu(path):
-        return json.loads(path.read_bytes())["scores"]["test"]["10"]["score"]
-
-    rows = []
-    for system in json.loads((TABLE / "sweep.json").read_bytes())["systems"]:
-        for run in system["runs"]:
-            path = TABLE / "results" / f"{run['name']}.json"
-            command = json.loads(path.read_bytes())["train_command"] if path.exists() else []
+    found, rows = Findings(TABLE, "test"), []
+    for system in found.systems:
+        for result in found.results(system):
+            command = result.train_command
             if "--finetune-from-model" in command:
                 start = command[command.index("--finetune-from-model") + 1].split("/")[-2]
-                before, after = bleu(TABLE.parent / "before-rl" / f"{start}.json"), bleu(path)
+                stored = json.loads((TABLE.parent / "before-rl" / f"{start}.json").read_bytes())
+                before, after = stored["scores"]["test"]["10"]["score"], result.bleu("test", 10)
                 scores = f"{before:.2f} | {after:.2f} | {after - before:+.2f}".replace("-", "−")
-                rows.append(f"| {system['name']} | {run['seed']} | {scores} |")
+                rows.append(f"| {system.name} | {result.seed} | {scores} |")
     assert rows
     assert [row for row in rows if row not in PAGE.read_text("utf-8")] == []
 
