@@ -76,7 +76,7 @@ def test_the_readme_repeats_the_stored_means(tmp_path):
     alphadm("report", TABLE, "--out", tmp_path)
     rows = csv.DictReader(lines(tmp_path / "table1.csv"))
     stored = {x["system"]: x for x in rows if x["beam"] == "10"}
-    headline = [stored[name] for name in ("α-DM", "ML", "label smoothing")]
+    headline = [stored[name] for name in ("α-DM", "ML", "label smoothing", "RL")]
     figures = [f"{float(x['mean']):.2f} ± {float(x['sd']):.2f}" for x in headline]
     assert re.findall(r"[\d.]+ ± \d+\.\d+", (ROOT / "README.md").read_text("utf-8")) == figures
 
