@@ -47,7 +47,3 @@ class Subwords:
             for piece in self.split(word):
                 pieces[piece] += count
         return pieces
-
-
-def join_subwords(line: str) -> str:
-    return f"{line} ".replace("@@ ", "").strip()

@@ -18,9 +18,10 @@ from ..plugin.config import TaskConfig
 from ..plugin.decoding import has_attention
 from ..plugin.stored_text import BPE_CODES
 from ..plugin.task import RamlAugmentedTranslationTask
+from ..text.pieces import join_subwords
 from .errors import InputError
 from .manifest import Manifest, Processing
-from .subwords import Subwords, join_subwords
+from .subwords import Subwords
 from .tokenizer import tokenizers
 
 logger = logging.getLogger(__name__)
@@ -101,7 +102,7 @@ class Translator:
             results = self._task.inference_step(self._generator, [self._model], batch)
             for index, (best, *_) in zip(batch["id"].tolist(), results, strict=True):
                 text = self._task.tgt_dict.string(best["tokens"].cpu())
-                outputs[index] = join_subwords(text) if self._subwords else text
+                outputs[index] = join_subwords(text, "subword_nmt") if self._subwords else text
         return outputs
 
 

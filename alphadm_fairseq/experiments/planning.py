@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..plugin.config import CRITERION, TASK
-from ..plugin.stored_text import BPE_CODES, has_subwords
+from ..plugin.stored_text import BPE_CODES, subwords_in
 from .config import Config, System
 from .flags import FlagError, alpha_of, as_table, check_decoding, check_training, refuse_reserved
 from .job import Job
@@ -65,7 +65,8 @@ class _Planner:
             for start in ("test", "text/test", "text/valid")
             for path in data.glob(f"{start}.*.*")
         )
-        self._subwords = any(has_subwords(data, x.name[5:-4]) for x in data.glob("dict.*.txt"))
+        schemes = {subwords_in(data, x.name[5:-4]) for x in data.glob("dict.*.txt")}
+        self._subwords = bool(schemes - {"none"})
         # A run keeps its first name when its system is renamed, or shares it with another.
         stored = [*sweep.glob("runs/*"), *(x.with_suffix("") for x in sweep.glob("results/*.json"))]
         self._names = {_digest_in(path.name): path.name for path in stored}

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..text.pieces import join_subwords
 from .settings import require
 from .vocabulary import Vocabulary
 
@@ -65,23 +66,6 @@ def register_reward(name: str) -> Callable[[Reward], Reward]:
     return register
 
 
-def detect_subwords(symbols: Sequence[str]) -> str:
-    """The subword scheme that a dictionary's symbols show. A few stray marks are just text."""
-    marked = {
-        "subword_nmt": sum(len(symbol) > 2 and symbol.endswith("@@") for symbol in symbols),
-        "sentencepiece": sum(symbol.startswith("▁") for symbol in symbols),
-    }
-    return next((name for name, count in marked.items() if count > len(symbols) / 50), "none")
-
-
-def _join_subwords(tokens: Sequence[str], subwords: str) -> Sequence[str]:
-    if subwords == "subword_nmt":
-        return (" ".join(tokens) + " ").replace("@@ ", "").split()
-    if subwords == "sentencepiece":
-        return "".join(tokens).replace("▁", " ").split()
-    return tokens
-
-
 def score(
     name: str, samples: Tensor, references: Tensor, vocabulary: Vocabulary, subwords: str
 ) -> Tensor:
@@ -93,7 +77,7 @@ def score(
         spelled = [unknown if token == unk else token for token in tokens]
         if subwords == "sentencepiece":  # which has no space but its own mark
             spelled = [f"▁{token}▁" if token == unknown else token for token in spelled]
-        return Sentence(tokens, _join_subwords(spelled, subwords))
+        return Sentence(tokens, join_subwords(" ".join(spelled), subwords).split())
 
     # A reference's unknown word is spelled apart, so that writing <unk> earns no BLEU.
     values = [

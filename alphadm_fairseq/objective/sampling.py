@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from ..text.pieces import detect_subwords
 from . import rewards
 from .proposals import Batch, Policy, Proposal, Samples
 from .randomness import Randomness
@@ -17,7 +18,7 @@ class Sampler:
         self.proposal, self.vocabulary, self.settings = proposal, vocabulary, proposal.settings
         self.tau = self.settings.temperature(vocabulary.word_count)
         if self.settings.reward_subwords == "auto":
-            subwords = rewards.detect_subwords(vocabulary.symbols)
+            subwords = detect_subwords(vocabulary.symbols)
             self.settings = replace(self.settings, reward_subwords=subwords)
 
     def draw(

@@ -7,7 +7,7 @@ from fairseq import utils
 from fairseq.data.data_utils import infer_language_pair
 
 from ..objective.settings import SettingsError, require
-from .stored_text import find_text, has_subwords, text_path
+from .stored_text import find_text, subwords_in, text_path
 
 _BARE_FLAG = "@@ "  # what fairseq stores for --replace-unk without a file, and then tries to open
 _CONFLICTS = {
@@ -41,7 +41,7 @@ def finish_decoding_arguments(args: Namespace) -> None:
             f"{data} has no dictionaries for this language pair; check the folder, -s and -t",
         )
         require(
-            not has_subwords(data, lang),
+            subwords_in(data, lang) == "none",
             f"--replace-unk copies whole words, but {data} holds subwords; "
             "give --remove-bpe in its place",
         )

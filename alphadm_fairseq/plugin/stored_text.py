@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..objective.settings import require
+from ..text.pieces import detect_subwords
 
 BPE_CODES = "bpe.codes"
 
@@ -55,11 +56,9 @@ def load_text(path: Path, dataset: Any, dictionary: Any, limit: int | None = Non
     return lines
 
 
-def has_subwords(data: Path, lang: str) -> bool:
-    """Whether the data was split into subwords, by us, by subword-nmt or by SentencePiece."""
+def subwords_in(data: Path, lang: str) -> str:
+    """The scheme by which one side of the data was split into subwords, or none."""
     if (data / BPE_CODES).exists():
-        return True
+        return "subword_nmt"
     with (data / f"dict.{lang}.txt").open(encoding="utf-8", errors="replace") as file:
-        symbols = [line.split(" ")[0] for line in file]
-    marked = sum(symbol.endswith("@@") or symbol.startswith("\u2581") for symbol in symbols)
-    return marked >= max(10, len(symbols) // 20)  # A few can be words of the text.
+        return detect_subwords([line.split(" ")[0] for line in file])

@@ -7,9 +7,9 @@ import sacrebleu
 import torch
 
 from alphadm_fairseq.corpus.manifest import Processing
-from alphadm_fairseq.corpus.subwords import join_subwords
 from alphadm_fairseq.corpus.tokenizer import Tokenizer
 from alphadm_fairseq.corpus.translate import cut
+from alphadm_fairseq.text.pieces import join_subwords
 
 from ..commands import LSTM, hypotheses, run
 from ..text import alphadm, decode, field, lines, refusal, trained_model, untrained_model
@@ -136,7 +136,7 @@ def test_only_a_long_line_is_cut(line, parts):
 )
 def test_decoding_undoes_encoding(line, tokenized):
     tokenizer = Tokenizer(Processing("de", "en", tokenized=tokenized, bpe=1), "en")
-    assert tokenizer.decode(join_subwords(tokenizer.encode(line))) == line
+    assert tokenizer.decode(join_subwords(tokenizer.encode(line), "subword_nmt")) == line
 
 
 @pytest.mark.parametrize(

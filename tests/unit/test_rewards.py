@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alphadm_fairseq.objective import rewards
+from alphadm_fairseq.text.pieces import detect_subwords
 
 from ..toy import UNK, padded, vocabulary
 
@@ -50,7 +51,7 @@ def test_bleu_is_sacrebleus_sentence_bleu(a, b):
 )
 def test_bleu_is_on_words_and_not_pieces(scheme, symbols):
     words = vocabulary(symbols)
-    assert rewards.detect_subwords(words.symbols) == scheme
+    assert detect_subwords(words.symbols) == scheme
     assert score("bleu", [4, 6, 7, 8], [4, 5, 8], words, scheme).item() == pytest.approx(1)
     expected = sacrebleu.sentence_bleu("the csat", ["the cat"], tokenize="none").score / 100
     if scheme == "subword_nmt":  # The shared piece earns nothing.
@@ -58,7 +59,7 @@ def test_bleu_is_on_words_and_not_pieces(scheme, symbols):
 
 
 def test_a_stray_mark_does_not_make_words_into_pieces():
-    assert rewards.detect_subwords([*vocabulary(200).symbols, "@@", "a@@", "▁"]) == "none"
+    assert detect_subwords([*vocabulary(200).symbols, "@@", "a@@", "▁"]) == "none"
 
 
 def test_writing_unk_earns_no_bleu():
