@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 STOCK = ["--task", "translation", "--criterion", "cross_entropy"]
 OURS = ["--task", "raml_augmented_translation", "--criterion", "alpha_divergence"]
-WARM_UP = 2  # updates that are not timed
 
 
 class Run(NamedTuple):
@@ -24,8 +23,9 @@ class Run(NamedTuple):
 
 def train(data: Path, flags: Sequence[str], updates: int) -> Run:
     """The time is all that passes between the end of the warm-up and that of the last update."""
+    warm_up = 2 if "--cpu" in flags else 20  # A GPU's libraries load and tune as shapes come.
     command = [Path(sys.executable).with_name("fairseq-train"), data, *flags]
-    command += ["--user-dir", Path(__file__).with_name("probe"), "--max-update", WARM_UP + updates]
+    command += ["--user-dir", Path(__file__).with_name("probe"), "--max-update", warm_up + updates]
     command += "--no-save --disable-validation --no-progress-bar --distributed-world-size 1".split()
     with tempfile.TemporaryDirectory() as unused:
         words = [*map(str, command), "--save-dir", unused]

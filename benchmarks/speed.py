@@ -65,6 +65,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--updates", type=int, help="timed in each run (default: the case's own)")
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     devices = ["cpu", "cuda", "cuda-fp16"]
     present = devices if torch.cuda.is_available() else ["cpu"]
     parser.add_argument("--devices", nargs="+", choices=devices, default=present)
@@ -81,7 +82,7 @@ def report(args: argparse.Namespace, device: str, data: Callable[..., Path]) -> 
     for name in args.cases:
         case = CASES[name]
         flags = case.flags.split() + ["--cpu"] * on_cpu + ["--fp16"] * half
-        systems = {system: [*SYSTEMS[system], *flags] for system in case.systems}
+        systems = {x: [*SYSTEMS[x], *flags] for x in case.systems if x in args.systems}
         updates = args.updates or (case.updates if on_cpu else GPU_UPDATES)
         runs = side_by_side(data(case.sizes, case.longest), systems, updates, args.repeats)
         stock = median(runs["stock"]).tokens_per_second if "stock" in runs else None

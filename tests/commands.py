@@ -37,9 +37,15 @@ PROPOSALS = {
     }.items()
 }
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+PRECISIONS = ["--fp16", "--amp", "--memory-efficient-fp16"]
 TWO_PROCESSES = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
 GLOO = ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
 _FORKED = {f"fairseq-{name}" for name in ("preprocess", "train", "validate", "generate")}
+
+
+def on(device):
+    """fairseq's flags for the CPU, or for one GPU: by default it takes all that it sees."""
+    return ["--cpu"] if device == "cpu" else ["--distributed-world-size", "1"]
 
 
 def run(*command, check=True, env=None, **options):
@@ -64,7 +70,7 @@ def run(*command, check=True, env=None, **options):
 def train(data, save_dir, *flags, processes=1, device="cpu", **options):
     """The real fairseq-train with JSON logs, started outside the checkout."""
     launcher = [*TWO_PROCESSES, BIN / "fairseq-train"] if processes == 2 else ["fairseq-train"]
-    flags = [*flags, *(GLOO if processes == 2 else []), *(["--cpu"] if device == "cpu" else [])]
+    flags = [*flags, *(GLOO if processes == 2 else []), *on(device)]
     common = ["--save-dir", save_dir, "--log-format", "json", "--num-workers", "0"]
     return run(*launcher, data, *common, *flags, **{"cwd": data, **options})
 

@@ -11,6 +11,8 @@ from fairseq.registry import REGISTRIES
 from fairseq.trainer import Trainer
 from omegaconf import OmegaConf
 
+from .commands import on
+
 
 def parse(*flags):
     return options.parse_args_and_arch(options.get_training_parser(), [str(f) for f in flags])
@@ -36,7 +38,7 @@ def config(args):
 
 def trainer_for(data, *flags, device="cpu"):
     """A trainer in epoch 1. The same model flags give the same initial weights."""
-    cfg = config(parse(data, *flags, *["--cpu"] * (device == "cpu")))
+    cfg = config(parse(data, *flags, *on(device)))
     metrics.reset()
     task = tasks.setup_task(cfg.task)
     task.load_dataset("train")
@@ -50,6 +52,12 @@ def batch(trainer, ids):
     """The training sentences `ids`, as fairseq's collater puts them together."""
     dataset = trainer.task.dataset("train")
     return dataset.collater([dataset[i] for i in ids])
+
+
+def draw(trainer, ids):
+    """The batch of the sentences `ids` on the trainer's device, and the samples drawn for it."""
+    sample = trainer._prepare_sample(batch(trainer, ids))[0]
+    return sample, trainer.task.draw(sample, trainer.criterion.sampler, trainer.model)
 
 
 def gradient(trainer):

@@ -13,6 +13,7 @@ from . import (
     importing,
     models,
     parallel,
+    precision,
     record,
     trainer,
     user_dir,
@@ -45,6 +46,8 @@ def install() -> None:
             "fairseq.data.language_pair_dataset": [models.provide_numpy_compat],
             "fairseq.models.distributed_fairseq_model": [parallel.ignore_unused_copies],
             "fairseq.modules.transformer_layer": [models.keep_off_encoder_fast_path],
+            "fairseq.optim.amp_optimizer": [precision.unscale_once],
+            "fairseq.optim.fp16_optimizer": [precision.keep_divisor_in_full_precision],
             "fairseq.trainer": [
                 trainer.count_work_before_dummy,
                 trainer.replay_rate_decision,

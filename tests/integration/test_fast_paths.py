@@ -140,21 +140,6 @@ def test_a_subclass_keeps_its_own_output_layer(tiny_data, kernels_run):
     assert 2 ** log["nll_loss"] == pytest.approx(len(trainer.task.tgt_dict), rel=1e-3)
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("precision", ["--fp16", "--amp", "--memory-efficient-fp16"])
-@pytest.mark.parametrize("model", ["lstm", "transformer"])
-@pytest.mark.parametrize("proposal", PROPOSALS)
-def test_mixed_precision_gives_the_float32_update(tiny_data, proposal, model, precision):
-    flags = [*ALPHADM, *VARIANTS[model], *SGD, "--dropout", "0", *PROPOSALS[proposal]]
-    flags += ["--optimizer", "adam", "--lr", "0.001", "--fp16-init-scale", "16"]
-    full, mixed = (trainer_for(tiny_data, *flags, *x, device="cuda") for x in ([], [precision]))
-    logs = [t.train_step([batch(t, range(6)), batch(t, range(6, 16))]) for t in (full, mixed)]
-    # Rounding can change what a sampler that reads the model draws.
-    tolerance = 0.3 if proposal in ("tilted", "model") else 0.01
-    for name in ("nll_loss", "gnorm"):
-        assert float(logs[1][name]) == pytest.approx(float(logs[0][name]), rel=tolerance)
-
-
 def test_a_transformers_dropout_is_drawn_again_alike_under_activation_checkpoints(tiny_data):
     def step(*flags):
         trainer = trainer_for(tiny_data, *ALPHADM, *TRANSFORMER, *SGD, "--dropout", "0.3", *flags)

@@ -8,7 +8,7 @@ import torch
 from alphadm_fairseq.plugin.forward import decoder_input
 
 from ..commands import ALPHADM, DEVICES, MODELS, PROPOSALS, SGD
-from ..in_process import batch, gradient, trainer_for
+from ..in_process import batch, draw, gradient, trainer_for
 from ..toy import EOS, PAD, unpadded
 
 each_model = pytest.mark.parametrize("model", MODELS)
@@ -19,11 +19,6 @@ def trainer_of(data, model, proposal, *flags, **options):
     return trainer_for(
         data, *ALPHADM, *MODELS[model], *SGD, *PROPOSALS[proposal], *flags, **options
     )
-
-
-def draw(trainer, ids):
-    sample = trainer._prepare_sample(batch(trainer, ids))[0]
-    return sample, trainer.task.draw(sample, trainer.criterion.sampler, trainer.model)
 
 
 @pytest.mark.parametrize("device", DEVICES)
