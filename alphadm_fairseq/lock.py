@@ -9,8 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .common.errors import UserError
 
-class FolderInUse(RuntimeError):
+
+class FolderInUse(UserError):
     """The message names the folder and the process that holds it."""
 
 

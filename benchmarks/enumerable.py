@@ -11,11 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from alphadm_fairseq.kernels.sentence_loss import Targets, plain_loss
 from alphadm_fairseq.objective.proposals import build_proposal
 from alphadm_fairseq.objective.sampling import Sampler
+from alphadm_fairseq.objective.sentence_loss import plain_loss
 from alphadm_fairseq.objective.vocabulary import Vocabulary
-from alphadm_fairseq.objective.weights import Weigher
 
 BOS, PAD, EOS, UNK = range(4)
 Target = tuple[int, ...]  # with its eos, if it has one
@@ -124,16 +123,10 @@ class Problem:
     def estimate(self, sources: int, seed: int = 1, **flags: Any) -> Tensor:
         """The plugin's gradient under --sentence-avg, for a batch of copies of the source."""
         sampler = self.sampler(**flags)
-        samples, settings = self.draw(sampler, sources, seed), sampler.settings
-        weigher = Weigher(
-            sampler.proposal, samples, samples.mask.sum(1), settings.alpha, sampler.tau
-        )
-        targets = Targets(
-            samples.tokens, samples.mask, weigher.coefficients, relabel=samples.relabel
-        )
-        previous = torch.nn.functional.pad(samples.tokens[:, :-1], (1, 0), value=EOS)
+        targets = sampler.targets(self.draw(sampler, sources, seed), sampler.settings.alpha)
+        previous = torch.nn.functional.pad(targets.tokens[:, :-1], (1, 0), value=EOS)
         loss = plain_loss(self.log_probs(previous), targets)
-        return self.gradient(loss.total / weigher(slice(None), -loss.nll).importance.sum())
+        return self.gradient(loss.total / loss.weights.sum())
 
 
 def relative_error(estimate: Tensor, exact: Tensor) -> float:

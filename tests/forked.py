@@ -23,6 +23,9 @@ os.dup2(log, 1), os.dup2(log, 2)
 sys.argv, sys.path = words, [os.path.dirname(words[0]), *path]
 try:
     runpy.run_path(words[0], run_name="__main__")
+except Exception as error:
+    sys.excepthook(type(error), error, error.__traceback__)
+    sys.exit(1)
 finally:
     atexit._run_exitfuncs()
 """

@@ -11,6 +11,8 @@ from fairseq import checkpoint_utils
 from fairseq.trainer import Trainer
 from fairseq_cli import train as fairseq_train
 
+from alphadm_fairseq.checkpoints import resuming
+
 from .commands import ALPHADM, LSTM, SGD, weights
 from .in_process import config, parse
 
@@ -38,6 +40,7 @@ def train_here(data, save_dir, *flags):
         with mock.patch.multiple(fairseq_train, logger=mock.DEFAULT, add_defaults=mock.DEFAULT):
             fairseq_train.main(cfg)
     finally:
+        resuming.held.close()
         root.removeHandler(log)
         root.setLevel(level)
         vars(checkpoint_utils.save_checkpoint).pop("best", None)

@@ -82,7 +82,8 @@ def write_pairs(prefix, pairs):
 
 
 def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    paths = (p for p in folder.rglob("*") if p.is_file() and not p.name.startswith(".lock"))
+    return {str(p.relative_to(folder)): p.read_bytes() for p in paths}
 
 
 def as_written(pair):

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..checkpoints.export import export
+from ..common.errors import UserError as CheckpointError
 from ..corpus.errors import InputError
-from ..plugin.durable.files import CheckpointError
-from ..plugin.export import export
 
 
 def add_arguments(parser: ArgumentParser) -> None:

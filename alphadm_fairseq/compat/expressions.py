@@ -5,13 +5,10 @@ They are built from the flags in the checkpoint, so a string there would run as 
 """
 
 import ast
-import functools
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
-
-from .refusals import refusal
 
 # The endings of the flags that fairseq 0.12.2's models, tasks and criterions evaluate.
 _EVALUATED = (
@@ -37,7 +34,8 @@ def _is_inert(text: str | bytes) -> bool:
     return all(isinstance(node, _INERT) for node in ast.walk(tree))
 
 
-def _flags_with_code(config: Any) -> Iterator[str]:
+def flags_with_code(config: Any) -> Iterator[str]:
+    """The names of such flags, at any depth of `config`."""
     from omegaconf import OmegaConf
 
     if OmegaConf.is_config(config):
@@ -48,30 +46,6 @@ def _flags_with_code(config: Any) -> Iterator[str]:
         config = dict(enumerate(config))
     for name, value in config.items() if isinstance(config, dict) else ():
         if not isinstance(value, str | bytes):
-            yield from _flags_with_code(value)
+            yield from flags_with_code(value)
         elif str(name).endswith(_EVALUATED) and not _is_inert(value):
             yield name
-
-
-def code_in(state: dict[str, Any]) -> str | None:
-    """Why a loaded checkpoint must not be used, to follow its name; None if it holds only data."""
-    for name in _flags_with_code([state.get("cfg"), state.get("args")]):
-        return (
-            f"has code in its saved --{name.replace('_', '-')}, which fairseq would run; "
-            "ask its author for a checkpoint with a plain value there"
-        )
-    return None
-
-
-def refuse_code_in_flags(checkpoint_utils: Any) -> None:
-    """For every task, as ``weights_only`` is: the file itself says which task is to load it."""
-    original = checkpoint_utils.load_checkpoint_to_cpu
-
-    @functools.wraps(original)
-    def load_checkpoint_to_cpu(path: Any, *args: Any, **kwargs: Any) -> Any:
-        state = original(path, *args, **kwargs)
-        if reason := code_in(state):
-            raise refusal(f"{path} {reason}")
-        return state
-
-    checkpoint_utils.load_checkpoint_to_cpu = load_checkpoint_to_cpu

@@ -1,40 +1,52 @@
-"""Hooks that fairseq's training loop lacks. Each does nothing for a task without its method.
+"""Hooks that fairseq's training loop lacks: it loads, saves and fails without asking anybody."""
 
-``Trainer.load_checkpoint`` never shows the task its saved state, and neither the choice of a
-checkpoint nor the writing of one passes through the task at all.
-"""
+from collections.abc import Callable
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
-import functools
-from typing import Any
-
-
-def let_task_load_and_save(checkpoint_utils: Any) -> None:
-    """Call ``task.resume_run`` and ``task.save_run``, with fairseq's function as first argument."""
-
-    def hook(original: Any, method: str) -> Any:
-        @functools.wraps(original)  # which also carries over save_checkpoint.best
-        def hooked(cfg: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
-            own = getattr(getattr(trainer, "task", None), method, None)
-            call = original if own is None else functools.partial(own, original)
-            return call(cfg, trainer, *args, **kwargs)
-
-        return hooked
-
-    checkpoint_utils.load_checkpoint = hook(checkpoint_utils.load_checkpoint, "resume_run")
-    checkpoint_utils.save_checkpoint = hook(checkpoint_utils.save_checkpoint, "save_run")
+from ..common.patching import patch
 
 
-def let_task_explain_failed_update(trainer_module: Any) -> None:
-    """Call ``task.explain_failed_update``, which may raise a better error than the trainer's."""
-    original = trainer_module.Trainer.train_step
+class Supervisor(Protocol):
+    """Watches one trainer. `stock` is the function of fairseq's that a method stands in for."""
 
-    @functools.wraps(original)
-    def train_step(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def load(self, stock: Callable[..., Any], cfg: Any, trainer: Any, **options: Any) -> Any:
+        """In place of ``checkpoint_utils.load_checkpoint``."""
+
+    def save(
+        self, stock: Callable[..., None], cfg: Any, trainer: Any, epoch_itr: Any, val_loss: Any
+    ) -> None:
+        """In place of ``checkpoint_utils.save_checkpoint``."""
+
+    def update_failed(self, trainer: Any, error: Exception) -> None:
+        """May raise a better error than the trainer's."""
+
+
+def supervise(task_type: type, new_supervisor: Callable[[], Supervisor]) -> None:
+    """Give each run of a `task_type` a supervisor, from the moment that it loads a checkpoint."""
+    from fairseq import checkpoint_utils
+    from fairseq.trainer import Trainer
+
+    supervisors: WeakKeyDictionary[Any, Supervisor] = WeakKeyDictionary()
+
+    @patch(checkpoint_utils, "load_checkpoint")
+    def _(stock: Any, cfg: Any, trainer: Any, **options: Any) -> Any:
+        if not isinstance(trainer.task, task_type):
+            return stock(cfg, trainer, **options)
+        supervisors[trainer] = new_supervisor()
+        return supervisors[trainer].load(stock, cfg, trainer, **options)
+
+    @patch(checkpoint_utils, "save_checkpoint")
+    def _(stock: Any, cfg: Any, trainer: Any, epoch_itr: Any, val_loss: Any) -> None:
+        if trainer not in supervisors:
+            return stock(cfg, trainer, epoch_itr, val_loss)
+        return supervisors[trainer].save(stock, cfg, trainer, epoch_itr, val_loss)
+
+    @patch(Trainer, "train_step")
+    def _(stock: Any, trainer: Any, *args: Any, **kwargs: Any) -> Any:
         try:
-            return original(self, *args, **kwargs)
+            return stock(trainer, *args, **kwargs)
         except Exception as error:
-            if hasattr(self.task, "explain_failed_update"):
-                self.task.explain_failed_update(self, error)
+            if trainer in supervisors:
+                supervisors[trainer].update_failed(trainer, error)
             raise
-
-    trainer_module.Trainer.train_step = train_step

@@ -1,8 +1,9 @@
 """Keeps fairseq's layers and batching off interfaces that torch and numpy have changed."""
 
-import functools
 from types import SimpleNamespace
 from typing import Any
+
+from ..common.patching import patch
 
 
 def keep_off_encoder_fast_path(transformer_layer: Any) -> None:
@@ -11,15 +12,11 @@ def keep_off_encoder_fast_path(transformer_layer: Any) -> None:
     The call fails with "Mask Type should be defined". The layer's ordinary path computes the
     same function, and is the one that it was trained with.
     """
-    layer = transformer_layer.TransformerEncoderLayerBase
-    original = layer.__init__
 
-    @functools.wraps(original)
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+    @patch(transformer_layer.TransformerEncoderLayerBase, "__init__")
+    def _(original: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
         self.can_use_fastpath = False
-
-    layer.__init__ = __init__
 
 
 def bucket_with_current_numpy(data_utils: Any) -> None:

@@ -1,5 +1,6 @@
-"""Lets the Transformer train under the default --ddp-backend, pytorch_ddp."""
+"""What fairseq's and torch's data-parallel wrappers need from a model."""
 
+from collections.abc import Callable
 from typing import Any
 
 _COPIES = [
@@ -31,3 +32,15 @@ def ignore_unused_copies(distributed_fairseq_model: Any) -> None:
         return wrapper(module, *args, **kwargs)
 
     distributed_fairseq_model.DistributedDataParallel = wrap
+
+
+def run_as_forward(wrapped: Any, model: Any, compute: Callable[[], Any]) -> Any:
+    """Call `compute` as the forward pass of `model`: torch's DDP syncs no other's gradients.
+
+    A wrapper module of our own would change the names of the weights in checkpoints.
+    """
+    model.forward = lambda _: compute()
+    try:
+        return wrapped(None)  # DDP needs an argument to scatter.
+    finally:
+        del model.forward

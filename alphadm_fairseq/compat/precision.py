@@ -1,7 +1,8 @@
 """Makes fairseq's mixed-precision optimizers step at the rate that was asked for."""
 
-import functools
 from typing import Any
+
+from ..common.patching import patch
 
 
 def unscale_once(amp_optimizer: Any) -> None:
@@ -23,11 +24,7 @@ def keep_divisor_in_full_precision(fp16_optimizer: Any) -> None:
     On a GPU, a factor that is a tensor is first rounded to half, where it may be 0. A number is
     not. The sample size is a tensor with our criterion, and with any on several workers.
     """
-    optimizer = fp16_optimizer.MemoryEfficientFP16Optimizer
-    original = optimizer.multiply_grads
 
-    @functools.wraps(original)
-    def multiply_grads(self: Any, c: Any) -> None:
+    @patch(fp16_optimizer.MemoryEfficientFP16Optimizer, "multiply_grads")
+    def _(original: Any, self: Any, c: Any) -> None:
         original(self, float(c))
-
-    optimizer.multiply_grads = multiply_grads

@@ -1,107 +1,103 @@
 """Our record in a checkpoint, and the check of the dictionaries that it names.
 
-fairseq accepts any dictionary of the right size, and then translates nonsense. The check is here
-and not in our task because fairseq-generate uses the stock task unless it is given --task. It is
-the checkpoint that opts in: one without the record loads as it does in stock fairseq.
+fairseq accepts any dictionary of the right size, and then translates nonsense. So the stock
+translation task writes the record too, and every command checks it, with or without the plugin.
 """
 
-import functools
 import hashlib
+import logging
+from pathlib import Path
 from typing import Any
 
-from .refusals import refusal
+from ..common.errors import UserError
+from ..common.patching import patch
+
+logger = logging.getLogger(__name__)
 
 KEY = "alphadm_fairseq"  # in the checkpoint's task_state; docs/stability.md has the fields
 VERSION = 1
+_EMBEDDINGS = {"source": "encoder.embed_tokens.weight", "target": "decoder.embed_tokens.weight"}
 
 
-class RecordError(ValueError):
-    """Reads as a sentence once the checkpoint's name is put before it."""
-
-
-def fingerprint(dictionary: Any) -> dict[str, Any]:
+def _fingerprint(dictionary: Any) -> dict[str, Any]:
     """What fixes the meaning of every id: the symbols in order, but not their counts."""
     text = "\n".join(dictionary.symbols).encode("utf-8", "surrogatepass")
     return {"size": len(dictionary), "sha256": hashlib.sha256(text).hexdigest()}
 
 
-def record_in(task_state: Any) -> dict[str, Any]:
-    """The record, or {} for a stock checkpoint."""
-    record = (task_state or {}).get(KEY, {})
-    if record and record.get("version") != VERSION:
-        raise RecordError(
-            f"has format version {record.get('version')}, and this release reads version "
-            f"{VERSION}; upgrade alphadm-fairseq"
-        )
-    return record
+def _dictionaries(task: Any) -> dict[str, Any]:
+    return {
+        side: {
+            "lang": getattr(task.cfg, f"{side}_lang", None),
+            **_fingerprint(getattr(task, f"{side}_dictionary")),
+        }
+        for side in _EMBEDDINGS
+    }
 
 
-def check_dictionaries(record: dict[str, Any], task: Any) -> None:
-    # Our task appends words to its dictionaries as it decodes, so it keeps their first state.
-    as_loaded = getattr(task, "loaded_dictionaries", None)
+def new_record(task: Any) -> dict[str, Any]:
+    blank = {"objective": {}, "serial": 0, "counters": None}
+    return {"version": VERSION, "dictionaries": _dictionaries(task), **blank}
+
+
+def record_dictionaries(translation: Any) -> None:
+    @patch(translation.TranslationTask, "state_dict")
+    def _(original: Any, task: Any) -> dict[str, Any]:
+        is_stock = type(task) is translation.TranslationTask
+        return ({KEY: new_record(task)} if is_stock else {}) | original(task)
+
+
+def record_in(state: dict[str, Any]) -> dict[str, Any]:
+    """The record of a loaded checkpoint, or {} if it has none."""
+    return (state.get("task_state") or {}).get(KEY, {})
+
+
+def check_dictionaries(path: str | Path, state: dict[str, Any], task: Any) -> None:
+    """Raise UserError unless the task has the dictionaries that the checkpoint was trained with."""
+    from fairseq.tasks.translation import TranslationTask
+
+    trained = record_in(state).get("dictionaries")
+    if trained is None and isinstance(task, TranslationTask):
+        trained = _inferred_dictionaries(Path(path), state, task)
+    if not trained:
+        return
     differences = []
-    for side, saved in record.get("dictionaries", {}).items():
-        found = as_loaded[side] if as_loaded else fingerprint(getattr(task, f"{side}_dictionary"))
-        if found["sha256"] == saved["sha256"]:
-            continue
-        name = f"dict.{getattr(task.cfg, f'{side}_lang', saved['lang'])}.txt"
-        if found["size"] == saved["size"]:
-            differences.append(f"{name} has other words, or another order")
-        else:
+    for side, found in _dictionaries(task).items():
+        name, saved = f"dict.{found['lang']}.txt", trained[side]
+        if found["size"] != saved["size"]:
             differences.append(f"{name} gives {found['size']} symbols, not {saved['size']}")
+        elif found["sha256"] != saved["sha256"]:
+            differences.append(f"{name} has other words, or another order")
     if differences:
-        source, target = (record["dictionaries"][side]["lang"] for side in ("source", "target"))
-        raise RecordError(
-            f"was trained with other dictionaries than those in {task.cfg.data} "
-            f"({'; '.join(differences)}); give the {source}-{target} data that it was trained on, "
-            "or binarise the new text with that data's --srcdict and --tgtdict"
+        folder = (task.cfg or task.args).data
+        raise UserError(
+            f"{path} was trained with other dictionaries than those in {folder} "
+            f"({'; '.join(differences)}); give the {trained['source']['lang']}-"
+            f"{trained['target']['lang']} data that it was trained on, or binarise the new text "
+            "with that data's --srcdict and --tgtdict"
         )
 
 
-def check_record_in_any_task(fairseq_task: Any) -> None:
-    """fairseq hands a task the checkpoint's ``task_state`` just before it builds the model."""
-    original = fairseq_task.FairseqTask.load_state_dict
+def _inferred_dictionaries(path: Path, state: dict[str, Any], task: Any) -> dict[str, Any]:
+    """Without a record: the embeddings' sizes, and the files beside it or where it was trained."""
+    from fairseq.utils import split_paths
 
-    @functools.wraps(original)
-    def load_state_dict(self: Any, state_dict: dict[str, Any]) -> None:
-        check_dictionaries(record_in(state_dict), self)
-        original(self, {name: value for name, value in state_dict.items() if name != KEY})
-
-    fairseq_task.FairseqTask.load_state_dict = load_state_dict
-
-
-def name_the_refused_checkpoint(checkpoint_utils: Any) -> None:
-    """Load an ensemble's files one by one, since the task is not told which of them it sees.
-
-    A task with ``check_checkpoint_file`` is also asked to explain a file that fails to load.
-    """
-    original = checkpoint_utils.load_model_ensemble_and_task
-
-    @functools.wraps(original)
-    def load(
-        filenames: Any,
-        arg_overrides: Any = None,
-        task: Any = None,
-        strict: bool = True,
-        suffix: str = "",
-        num_shards: int = 1,
-        state: Any = None,
-    ) -> Any:
-        assert state is None or len(filenames) == 1
-        models, cfg = [], None
-        for name in filenames:
-            path = name.replace(".pt", f"{suffix}.pt")
-            try:
-                (model,), cfg, task = original(
-                    [name], arg_overrides, task, strict, suffix, num_shards, state
-                )
-            except RecordError as error:
-                raise refusal(f"{path} {error}") from None
-            except Exception:
-                if hasattr(task, "check_checkpoint_file") and state is None and num_shards == 1:
-                    task.check_checkpoint_file(path)
-                raise
-            models.append(model)
-        return models, cfg, task
-
-    checkpoint_utils.load_model_ensemble_and_task = load
+    saved = (state.get("cfg") or {}).get("task") or state.get("args") or {}
+    saved = saved if hasattr(saved, "get") else vars(saved)
+    folders = [path.parent, *map(Path, split_paths(saved.get("data") or ".")[:1])]
+    trained = _dictionaries(task)
+    for side, entry in trained.items():
+        entry["lang"] = saved.get(f"{side}_lang") or entry["lang"]
+        if _EMBEDDINGS[side] in state["model"]:
+            entry["size"] = len(state["model"][_EMBEDDINGS[side]])
+        files = (folder / f"dict.{entry['lang']}.txt" for folder in folders)
+        known = (_fingerprint(task.load_dictionary(str(file))) for file in files if file.is_file())
+        if fitting := next((x for x in known if x["size"] == entry["size"]), None):
+            entry |= fitting
+        else:
+            logger.warning(
+                "%s does not record its dictionaries, so only their size is checked; to have the "
+                "words checked, put its own dict.%s.txt beside it",
+                *(path, entry["lang"]),
+            )
+    return trained

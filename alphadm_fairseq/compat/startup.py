@@ -7,37 +7,34 @@ nothing there: this module imports only ``sys`` until the process imports fairse
 
 import sys
 
-_ALIAS = "_alphadm_fairseq_compat"
+_PACKAGE = "alphadm_fairseq"
 
 
 class _Watcher:
-    """Stands first on ``sys.meta_path`` and installs the mends when they are first needed."""
+    """Stands first on ``sys.meta_path`` and installs the patches when they are first needed."""
 
     fired = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        # fairseq's hydra cannot be imported unmended either, and may come first: in
+        # fairseq's hydra cannot be imported unpatched either, and may come first: in
         # fairseq-hydra-train, and in pytest, whose own finder answers for hydra ahead of this one.
         if not self.fired and (name == "fairseq" or "hydra" in sys.modules):
             self.fired = True
-            _install_mends()
+            _install_patches()
 
 
-def _install_mends() -> None:
-    """Load ``alphadm_fairseq/compat`` without its parent, which would register the plugin."""
+def _install_patches() -> None:
+    """Load ``alphadm_fairseq.compat`` without running its parent, which would load the plugin."""
     import importlib.util
-    from pathlib import Path
 
-    package = importlib.util.find_spec("alphadm_fairseq")
-    if package is None or package.origin is None:  # an editable install whose checkout is gone
+    # An imported package has done this itself, and an editable install's checkout may be gone.
+    if _PACKAGE in sys.modules or (spec := importlib.util.find_spec(_PACKAGE)) is None:
         return
-    source = Path(package.origin).parent / "compat" / "__init__.py"
-    spec = importlib.util.spec_from_file_location(_ALIAS, source)
-    assert spec is not None
-    assert spec.loader is not None
-    compat = sys.modules[_ALIAS] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(compat)
-    compat.install()
+    sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+    try:
+        importlib.import_module(f"{_PACKAGE}.compat").install()
+    finally:
+        del sys.modules[_PACKAGE]
 
 
 def watch() -> None:

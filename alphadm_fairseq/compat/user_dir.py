@@ -1,11 +1,12 @@
 """Lets ``--user-dir NAME`` name an installed package."""
 
-import functools
 import importlib.util
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
+
+from ..common.patching import patch
 
 
 def find_user_dir_on_sys_path(utils: Any) -> None:
@@ -14,14 +15,11 @@ def find_user_dir_on_sys_path(utils: Any) -> None:
     It also compares folders as strings, so a package that is already imported is "not globally
     unique" when its folder is spelled in another way.
     """
-    original = utils.import_user_module
 
-    @functools.wraps(original)
-    def import_user_module(args: Any) -> None:
+    @patch(utils, "import_user_module")
+    def _(original: Any, args: Any) -> None:
         user_dir = getattr(args, "user_dir", None)
         original(args if user_dir is None else Namespace(user_dir=_resolve(str(user_dir))))
-
-    utils.import_user_module = import_user_module
 
 
 def _resolve(user_dir: str) -> str:

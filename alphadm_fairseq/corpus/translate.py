@@ -14,8 +14,8 @@ import torch
 from fairseq import checkpoint_utils, utils
 from fairseq.dataclass.configs import GenerationConfig
 
-from ..plugin.config import TaskConfig
 from ..plugin.decoding import has_attention
+from ..plugin.flags import TaskConfig
 from ..plugin.stored_text import BPE_CODES
 from ..plugin.task import RamlAugmentedTranslationTask
 from ..text.pieces import join_subwords

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from fairseq import options, utils
 
-from ..plugin.config import CRITERION, configured_proposal
+from ..plugin.flags import CRITERION, configured_proposal
 
 # Flags that would break the sweep's books, and what to do in their place.
 _OWN_FOLDER = "the sweep keeps and resumes each run in a folder of its own"

@@ -19,10 +19,11 @@ import torch
 
 from .. import __version__
 from ..atomic import write_whole
+from ..checkpoints.files import peek
+from ..common.errors import UserError as CheckpointError
 from ..corpus.errors import InputError
 from ..corpus.reader import Text
 from ..corpus.score import score
-from ..plugin.durable.files import CheckpointError, peek
 from . import logs
 from .records import Result, Run
 

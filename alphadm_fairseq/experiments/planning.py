@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..plugin.config import CRITERION, TASK
+from ..plugin.flags import CRITERION, TASK
 from ..plugin.stored_text import BPE_CODES, subwords_in
 from .config import Config, System
 from .flags import FlagError, alpha_of, as_table, check_decoding, check_training, refuse_reserved

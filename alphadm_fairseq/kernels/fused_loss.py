@@ -1,6 +1,6 @@
 """The output layer and the loss in one pass that never holds the full logits.
 
-It equals :func:`~.sentence_loss.plain_loss` on ``log_softmax(linear(features))``. A sentence's
+It equals the objective's ``plain_loss`` on ``log_softmax(linear(features))``. A sentence's
 coefficient depends on that sentence (or its source's samples) alone. So a chunk of whole
 sentences knows its gradient as soon as it has its logits, and takes three matrix products with no
 recomputation: the logits, the features' gradient and the weight's.
@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from ..objective.labels import Token
+from ..objective.sentence_loss import Loss, Targets
 from .output_layer import OutputLayer, output_layer_for
 from .precision import compute_dtype, without_autocast
-from .sentence_loss import Loss, Targets
 
 # The most logits held at once. A GPU is limited by the number of launches, so it takes more.
 CHUNK_LOGITS = {"cpu": 2**24, "cuda": 2**26}
@@ -38,22 +39,12 @@ def _errors_and_losses(
     logits: Tensor, tokens: Tensor, targets: Targets
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Turn `logits` (n, symbols), in place, into p − label. Also each token's loss and nll."""
-    label, each = targets.label_shares(logits.size(1))
     log_probs = torch.log_softmax(logits, 1, out=logits)
-    losses = nll = -log_probs.gather(1, tokens[:, None])[:, 0]
-    if targets.relabel is not None:
-        soft = targets.relabel(log_probs, tokens)
-        losses = -torch.linalg.vecdot(soft, log_probs)
-    if each:
-        losses = label * losses - each * log_probs.sum(1)
-
+    label = targets.label(log_probs, tokens)
+    losses = label.cross_entropy(log_probs)
+    nll = losses if isinstance(label, Token) else Token(tokens).cross_entropy(log_probs)
     errors = log_probs.exp_()
-    if targets.relabel is not None:
-        errors.sub_(soft, alpha=label)
-    else:
-        errors.scatter_(1, tokens[:, None], errors.gather(1, tokens[:, None]) - label)
-    if each:
-        errors.sub_(each)
+    label.subtract_from(errors)
     return errors, losses, nll
 
 
@@ -85,41 +76,46 @@ def _run(
     total = features.new_zeros((), dtype=wide)
     log_unit = None
     # On a GPU, looking for underflow would wait for the device.
-    may_hurry = features.is_cpu and targets.relabel is None and not targets.smoothing
+    skips_log = features.is_cpu and targets.relabel is None and not targets.smoothing
 
     for rows, span in chunks:
         errors, losses, nll = (
-            _from_softmax(layer.logits(span).to(wide), tokens[span]) if may_hurry else None
+            _from_softmax(layer.logits(span).to(wide), tokens[span]) if skips_log else None
         ) or _errors_and_losses(layer.logits(span).to(wide), tokens[span], targets)
         by_position[row[span], column[span]] = nll
-        coefficients, log_scale = targets.weigh(rows, -by_position[rows].sum(1))
+        coefficients, own_weights, own_unit = targets.weigh(rows, -by_position[rows].sum(1))
 
-        previous = log_scale if log_unit is None else log_unit
-        log_unit = torch.maximum(previous, log_scale)
-        earlier = (previous - log_unit).exp().to(wide)
-        scale = (coefficients * (log_scale - log_unit).exp()).to(wide)[row[span] - rows.start]
+        if log_unit is None:
+            log_unit, weights, earlier = own_unit, own_weights, total.new_ones(())
+        else:  # Bring this chunk and the earlier ones to the larger of their units.
+            before, log_unit = log_unit, torch.maximum(log_unit, own_unit)
+            earlier, own = (before - log_unit).exp(), (own_unit - log_unit).exp()
+            weights = torch.cat([weights * earlier, own_weights * own])
+            coefficients, earlier = coefficients * own, earlier.to(wide)
+        scale = coefficients.to(wide)[row[span] - rows.start]
         total = total * earlier + losses @ scale
         if needs_gradients:
             layer.add(span, errors, scale, earlier)
         del errors  # so that the next chunk takes its memory
-    return Loss(total, by_position.sum(1)), layer
+    assert log_unit is not None
+    return Loss(total, by_position.sum(1), weights, log_unit), layer
 
 
 class _FusedLoss(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, ...]:
         dtype = compute_dtype(weight)
         with without_autocast(weight):
             cast_bias = None if bias is None else bias.to(dtype)
             loss, ctx.layer = _run(features.to(dtype), weight.to(dtype), cast_bias, *rest)
-        ctx.mark_non_differentiable(loss.nll)
-        return loss.total, loss.nll
+        ctx.mark_non_differentiable(*loss[1:])
+        return tuple(loss)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, factor: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, factor: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
         # Handing the buffers over lets autograd keep them as .grad without a copy.
         layer, ctx.layer = ctx.layer, None
         if layer is None:

@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..text.pieces import join_subwords
-from .settings import require
+from ..common.errors import require
 from .vocabulary import Vocabulary
 
 
@@ -20,10 +19,16 @@ class Sentence:
     """A target without its end-of-sentence symbol."""
 
     tokens: Sequence[str]  # the model's symbols
-    words: Sequence[str]  # with subword pieces joined; in a reference, <unk> is written <<unk>>
+    words: Sequence[str]  # pieces joined and escapes undone; a reference's <unk> is <<unk>>
+    text: str = ""  # the words, spaced as a reader would see them
 
 
 Reward = Callable[[Sentence, Sentence], float]
+Reader = Callable[[Sequence[str]], tuple[Sequence[str], str]]  # tokens -> (words, text)
+
+
+def as_written(tokens: Sequence[str]) -> tuple[Sequence[str], str]:
+    return tokens, " ".join(tokens)
 
 
 def hamming(sample: Sentence, reference: Sentence) -> float:
@@ -67,17 +72,14 @@ def register_reward(name: str) -> Callable[[Reward], Reward]:
 
 
 def score(
-    name: str, samples: Tensor, references: Tensor, vocabulary: Vocabulary, subwords: str
+    name: str, samples: Tensor, references: Tensor, vocabulary: Vocabulary, read: Reader
 ) -> Tensor:
     """The reward `name` of each row of `samples`, as float64 on their device."""
     symbols, unk = vocabulary.symbols, vocabulary.symbols[vocabulary.unk]
 
     def sentence(ids: list[int], unknown: str) -> Sentence:
         tokens = [symbols[i] for i in ids if i not in (vocabulary.pad, vocabulary.eos)]
-        spelled = [unknown if token == unk else token for token in tokens]
-        if subwords == "sentencepiece":  # which has no space but its own mark
-            spelled = [f"▁{token}▁" if token == unknown else token for token in spelled]
-        return Sentence(tokens, join_subwords(" ".join(spelled), subwords).split())
+        return Sentence(tokens, *read([unknown if token == unk else token for token in tokens]))
 
     # A reference's unknown word is spelled apart, so that writing <unk> earns no BLEU.
     values = [

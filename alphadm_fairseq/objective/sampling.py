@@ -3,23 +3,25 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
-from ..text.pieces import detect_subwords
+from ..common.errors import require
 from . import rewards
 from .proposals import Batch, Policy, Proposal, Samples
 from .randomness import Randomness
-from .settings import require
+from .sentence_loss import Loss, Targets
 from .vocabulary import Vocabulary
+from .weights import Weigher
 
 
 class Sampler:
-    def __init__(self, proposal: Proposal, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, proposal: Proposal, vocabulary: Vocabulary, read: rewards.Reader = rewards.as_written
+    ) -> None:
         self.proposal, self.vocabulary, self.settings = proposal, vocabulary, proposal.settings
         self.tau = self.settings.temperature(vocabulary.word_count)
-        if self.settings.reward_subwords == "auto":
-            subwords = detect_subwords(vocabulary.symbols)
-            self.settings = replace(self.settings, reward_subwords=subwords)
+        self._read = read
 
     def draw(
         self,
@@ -43,12 +45,36 @@ class Sampler:
         if samples.mask is None:
             samples = replace(samples, mask=samples.tokens != vocabulary.pad)
         if samples.reward is None or settings.reward != self.proposal.own_reward:
-            subwords = settings.reward_subwords or "none"
             reward = rewards.score(
-                settings.reward, samples.tokens, references, vocabulary, subwords
+                settings.reward, samples.tokens, references, vocabulary, self._read
             )
             samples = replace(samples, reward=reward)
         return samples
+
+    def targets(self, samples: Samples, alpha: float) -> Targets:
+        """What the model is to learn from `samples`, as `draw` returned them."""
+        assert samples.mask is not None
+        settings = self.settings
+        return Targets(
+            samples.tokens,
+            samples.mask,
+            Weigher(self.proposal, samples, samples.mask.sum(1), alpha, self.tau),
+            group=1 if settings.weighting == "batch" else settings.samples_per_source,
+            smoothing=settings.label_smoothing,
+            relabel=samples.relabel,
+        )
+
+    def sizes(
+        self, loss: Loss, targets: Targets, references: Tensor, by_sentence: bool
+    ) -> tuple[Tensor, Tensor]:
+        """The batch's size in tokens or sentences, and what its loss is to be divided by.
+
+        The paper's weights are normalised by that division. A source's sum to 1 already.
+        """
+        by_batch = self.settings.weighting == "batch"
+        counts = (targets.mask if by_batch else references != self.vocabulary.pad).sum(1).double()
+        counts = torch.ones_like(counts) if by_sentence else counts
+        return (size := counts.sum()), loss.weights @ counts if by_batch else size
 
     def _check(self, samples: Samples, rows: int) -> None:
         """A user's proposal could otherwise be broadcast into wrong weights without a word."""

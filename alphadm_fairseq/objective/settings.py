@@ -1,74 +1,121 @@
-"""The objective's settings, with every default filled in and every range checked."""
+"""The objective's flags, each declared once: its name, type, range, default and help."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
-_CHOICES = {
-    "weighting": ("batch", "source"),
-    "tau_scale": ("none", "vocab"),
-    "logp_norm": ("length", "width", "none"),
-    "reward_subwords": ("auto", "none", "subword_nmt", "sentencepiece"),
-}
-# Each condition is written so that NaN fails it.
-_RANGES = {
-    "alpha": (lambda x: 0 <= x <= 1, "between 0 (RAML) and 1 (RL)"),
-    "alpha_anneal_step": (lambda x: 0 <= x <= 1, "between 0 and 1"),
-    "tau": (lambda x: 0 <= x < math.inf, "finite and not negative"),
-    "edit_rate": (lambda x: 0 < x < 1, "above 0 and below 1"),
-    "max_edit_ratio": (lambda x: 0 <= x <= 1, "between 0 and 1"),
-    "max_sample_ratio": (lambda x: 1 <= x <= 100, "between 1 and 100"),
-    "samples_per_source": (lambda x: x >= 1, "at least 1"),
-    "label_smoothing": (lambda x: 0 <= x < 1, "at least 0 and below 1"),
-}
+from ..common.errors import flag, require
 
 
-class SettingsError(ValueError):
-    """A flag's value, or a combination of flags, has no meaning. The message names the flags."""
+class Range(NamedTuple):
+    holds: Callable[[Any], bool]  # written so that NaN fails
+    text: str
 
 
-def require(condition: bool, message: str) -> None:
-    if not condition:
-        raise SettingsError(message)
+def _one_of(*choices: str) -> Range:
+    return Range(choices.__contains__, f"one of {', '.join(choices)}")
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+_SHARE = Range(lambda x: 0 <= x <= 1, "between 0 and 1")
+_BELOW_ONE = Range(lambda x: 0 <= x < 1, "at least 0 and below 1")
+_NOT_NEGATIVE = Range(lambda x: 0 <= x < math.inf, "finite and not negative")
+
+
+def _flag(of: str, text: str, valid: Range | None = None, default: object = None) -> Any:
+    """`of` is the section of fairseq's config. A proposal's own `defaults` win over `default`."""
+    return field(default=default, metadata={"of": of, "help": text, "range": valid})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """One field a flag, as docs/options.md describes them. None: the flag does not apply."""
+    """The values in force, as docs/options.md describes them. None: the flag does not apply."""
 
-    proposal: str
-    alpha: float
-    alpha_anneal_step: float
-    tau: float | None = None
-    tau_scale: str | None = None
-    edit_rate: float | None = None
-    max_edit_ratio: float | None = None
-    max_sample_ratio: float | None = None
-    samples_per_source: int
-    reward: str
-    reward_subwords: str | None = None
-    weighting: str | None = None
-    logp_norm: str | None = None
-    label_smoothing: float
+    proposal: str = _flag(
+        "task",
+        "where samples come from: hamming (the paper's), payoff-hamming, payoff-edit, tilted, "
+        "tilted-token, model, or one that you have registered",
+        default="hamming",
+    )
+    alpha: float = _flag(
+        "criterion",
+        "0 is reward-augmented maximum likelihood and 1, with --proposal model, reinforcement "
+        "learning",
+        Range(_SHARE.holds, "between 0 (RAML) and 1 (RL)"),
+        0.4,
+    )
+    alpha_anneal_step: float = _flag(
+        "criterion",
+        "start at alpha = 0 and add this each epoch, up to --alpha; 0 keeps alpha fixed",
+        _SHARE,
+        0.0,
+    )
+    tau: float | None = _flag(
+        "criterion",
+        "temperature of the payoff distribution; lower favours high rewards",
+        _NOT_NEGATIVE,
+        1.0,
+    )
+    tau_scale: str | None = _flag(
+        "criterion",
+        "vocab divides --tau by 1 + ln V, as RAML does",
+        _one_of("none", "vocab"),
+        "none",
+    )
+    edit_rate: float | None = _flag(
+        "criterion",
+        "in place of --tau, the share of words that the payoff distribution replaces; "
+        "for payoff-hamming, tilted and tilted-token",
+        Range(lambda x: 0 < x < 1, "above 0 and below 1"),
+    )
+    max_edit_ratio: float | None = _flag(
+        "task",
+        "hamming replaces at most this share of a target's words; 0 is no edits",
+        _SHARE,
+        0.25,
+    )
+    max_sample_ratio: float | None = _flag(
+        "task",
+        "model cuts a sample at this many times its reference's words, plus 10",
+        Range(lambda x: 1 <= x <= 100, "between 1 and 100"),
+        2.0,
+    )
+    samples_per_source: int = _flag(
+        "task",
+        "K, the samples drawn for each source: 1, or 4 where they are compared",
+        Range(lambda x: x >= 1, "at least 1"),
+    )
+    reward: str = _flag("task", "hamming, edit, bleu, or one that you have registered")
+    reward_subwords: str | None = _flag(
+        "task",
+        "how a reward joins pieces into words; auto looks at the data",
+        _one_of("auto", "none", "subword_nmt", "sentencepiece"),
+        "auto",
+    )
+    weighting: str | None = _flag(
+        "criterion",
+        "batch is the paper's heuristic; source is consistent",
+        _one_of("batch", "source"),
+    )
+    logp_norm: str | None = _flag(
+        "criterion",
+        "what divides log p in the weights: the target's tokens, the batch's longest, or nothing",
+        _one_of("length", "width", "none"),
+        "length",
+    )
+    label_smoothing: float = _flag(
+        "criterion", "as in label_smoothed_cross_entropy, on the sampled targets", _BELOW_ONE, 0.0
+    )
 
     def __post_init__(self) -> None:
-        for name, value in self._in_force().items():
-            if name in _CHOICES:
-                valid, expected = value in _CHOICES[name], f"one of {', '.join(_CHOICES[name])}"
-            elif name in _RANGES:
-                valid, expected = _RANGES[name][0](value), _RANGES[name][1]
-            else:
-                continue
-            require(valid, f"{flag(name)} must be {expected}, but is {value!r}")
-
-    def _in_force(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        for entry in fields(self):
+            value, valid = getattr(self, entry.name), entry.metadata["range"]
+            if value is not None and valid is not None:
+                name = flag(entry.name)
+                require(valid.holds(value), f"{name} must be {valid.text}, but is {value!r}")
 
     def as_flags(self) -> str:
-        return " ".join(f"{flag(name)} {value}" for name, value in self._in_force().items())
+        return " ".join(f"{flag(name)} {x}" for name, x in vars(self).items() if x is not None)
 
     def alpha_at(self, epoch: int) -> float:
         """α = min(--alpha, step · (epoch − 1)), with epochs counted from 1; --alpha at step 0."""

@@ -27,6 +27,12 @@ class Vocabulary:
     ) -> "Vocabulary":
         """The first `specials` symbols are the special ones."""
         ids = [i for i in range(specials, len(symbols)) if not _FILLER.fullmatch(symbols[i])]
+        return cls.of_words(ids, symbols, pad=pad, eos=eos, unk=unk)
+
+    @classmethod
+    def of_words(
+        cls, ids: Sequence[int], symbols: Sequence[str], *, pad: int, eos: int, unk: int
+    ) -> "Vocabulary":
         words = torch.tensor(ids, dtype=torch.long)
         word_rank = torch.full((len(symbols),), len(ids))
         word_rank[words] = torch.arange(len(ids))

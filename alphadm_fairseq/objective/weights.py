@@ -10,11 +10,16 @@ from .proposals import Proposal, Samples
 
 
 class Weights(NamedTuple):
-    """The loss is ``exp(log_scale) · Σ coefficients · (−log p)``. All three are float64."""
+    """The loss is ``exp(log_unit) · Σ coefficients · (−log p)``. All three are float64."""
 
     coefficients: Tensor  # (rows,)
     importance: Tensor  # (rows,), the weights proper: the coefficients, before any baseline
-    log_scale: Tensor  # (), kept apart since its exponential may be too small to hold
+    log_unit: Tensor  # (), kept apart since its exponential may be too small to hold
+
+
+def equal_weights(rows: slice, logp: Tensor) -> Weights:
+    ones = torch.ones_like(logp, dtype=torch.float64)
+    return Weights(ones, ones, ones.new_zeros(()))
 
 
 def batch_weights(logp: Tensor, reward: Tensor, *, alpha: float, tau: float) -> Weights:
@@ -90,8 +95,3 @@ class Weigher:
         assert samples.log_q0 is not None
         log_q0 = samples.log_q0[rows].double().reshape(by_source)
         return source_weights(logp, reward, log_q0, alpha=self.alpha, tau=self.tau)
-
-    def coefficients(self, rows: slice, logp: Tensor) -> tuple[Tensor, Tensor]:
-        """The same in the form that the kernels take: (coefficients, log_scale)."""
-        weights = self(rows, logp)
-        return weights.coefficients, weights.log_scale

@@ -1,3 +1,5 @@
-"""Thin adapters between fairseq and the objective. Importing them registers them."""
+"""fairseq's registries and hooks, and nothing else. Importing this package fills them."""
 
-from . import architecture, criterion, schedule, task  # noqa: F401
+import fairseq  # noqa: F401 (first, since that would import this package again)
+
+from . import architecture, command_line, criterion, schedule, scoring, task  # noqa: F401

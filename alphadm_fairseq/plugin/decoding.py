@@ -5,20 +5,19 @@ its end, as in a pointer-generator's extended vocabulary, and the model is shown
 The search is fairseq's own.
 """
 
-import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from fairseq import utils
+from fairseq.data import data_utils
 from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
-from ..objective.settings import SettingsError, require
-from .decoding_flags import finish_decoding_arguments
-from .parsing import after_parsing
+from ..common.errors import require
+from .scoring import WORDS
 from .stored_text import find_text, guard_controls, load_text
 
 Hypothesis = dict[str, Any]
@@ -41,13 +40,8 @@ class DecodingTask(TranslationTask):
         self._lexicon: dict[str, str] | None = None  # None unless unknown words are replaced
         self._reads_attention = False
 
-    @classmethod
-    def add_args(cls, parser: ArgumentParser) -> None:
-        super().add_args(parser)
-        after_parsing(parser, finish_decoding_arguments)
-
     @property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return Path(utils.split_paths(self.cfg.data)[0])
 
     def load_dataset(
@@ -55,16 +49,13 @@ class DecodingTask(TranslationTask):
     ) -> None:
         if "task_cfg" in kwargs:  # fairseq-generate passes this, and training does not.
             self._decoded_split = split
-            if self.cfg.dataset_impl == "raw" and any(self._folder.glob(f"{split}.*.idx")):
-                self.cfg.dataset_impl = None  # see finish_decoding_arguments
+            if self.cfg.dataset_impl == "raw" and any(self.folder.glob(f"{split}.*.idx")):
+                self.cfg.dataset_impl = None  # see decoding_flags.py
         super().load_dataset(split, epoch, combine, **kwargs)
 
     def build_generator(self, models: Sequence[Any], args: Any, *rest: Any, **kwargs: Any) -> Any:
         if not isinstance(args, Namespace):  # That is --eval-bleu's, which is left as it is.
-            try:
-                self._set_up_decoding(models, args)
-            except SettingsError as error:
-                sys.exit(f"{Path(sys.argv[0]).name}: error: {error}")
+            self._set_up_decoding(models, args)
         return super().build_generator(models, args, *rest, **kwargs)
 
     def _set_up_decoding(self, models: Sequence[Any], args: Any) -> None:
@@ -95,11 +86,12 @@ class DecodingTask(TranslationTask):
         """The text of one side of the decoded split, where the folder keeps it."""
         assert self._decoded_split is not None
         pair = self.cfg.source_lang, self.cfg.target_lang
-        path = find_text(self._folder, self._decoded_split, pair, lang)
+        path = find_text(self.folder, self._decoded_split, pair, lang)
         if path is None:
             return None
         lines = load_text(path, side, dictionary, limit)
-        side.get_original_text = lines.__getitem__  # Under --replace-unk, fairseq prints this.
+        # Under --replace-unk, fairseq prints and scores this.
+        side.get_original_text = lambda index: data_utils.post_process(lines[index], WORDS)
         return lines
 
     def get_interactive_tokens_and_lengths(

@@ -1,4 +1,4 @@
-"""Makes ``--replace-unk`` acceptable to fairseq's commands, or refuses it by name."""
+"""Completes the flags of fairseq-generate and fairseq-interactive from the data folder."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 from fairseq import utils
 from fairseq.data.data_utils import infer_language_pair
 
-from ..objective.settings import SettingsError, require
+from ..common.errors import UserError, require
+from .scoring import WORDS, post_process_for
 from .stored_text import find_text, subwords_in, text_path
 
 _BARE_FLAG = "@@ "  # what fairseq stores for --replace-unk without a file, and then tries to open
@@ -18,9 +19,23 @@ _CONFLICTS = {
 }
 
 
-def finish_decoding_arguments(args: Namespace) -> None:
-    if getattr(args, "replace_unk", None) is None:
-        return
+def finish_decoding_flags(args: Namespace) -> None:
+    data = Path(utils.split_paths(args.data or ".")[0])
+    require(data.is_dir(), f"there is no data folder {data}")
+    pair = args.source_lang, args.target_lang
+    if None in pair:
+        pair = tuple(infer_language_pair(str(data)))
+    require(
+        all((data / f"dict.{lang}.txt").is_file() for lang in pair),
+        f"{data} has no dictionaries for this language pair; check the folder, -s and -t",
+    )
+    if args.replace_unk is not None:
+        _finish_replacement(args, data, pair)
+    if args.post_process is None:  # --bpe joins the pieces itself, but is scored only with this.
+        args.post_process = WORDS if args.bpe else post_process_for(args.data, pair[1])
+
+
+def _finish_replacement(args: Namespace, data: Path, pair: tuple[str, str]) -> None:
     for name, flag in _CONFLICTS.items():
         require(
             not getattr(args, name, None),
@@ -29,21 +44,10 @@ def finish_decoding_arguments(args: Namespace) -> None:
     if args.replace_unk == _BARE_FLAG:
         args.replace_unk = ""
     _check_lexicon(args.replace_unk)
-
-    data = Path(utils.split_paths(args.data)[0])
-    require(data.is_dir(), f"there is no data folder {data}")
-    pair = args.source_lang, args.target_lang
-    if None in pair:
-        pair = tuple(infer_language_pair(str(data)))
     for lang in pair:
         require(
-            (data / f"dict.{lang}.txt").is_file(),
-            f"{data} has no dictionaries for this language pair; check the folder, -s and -t",
-        )
-        require(
             subwords_in(data, lang) == "none",
-            f"--replace-unk copies whole words, but {data} holds subwords; "
-            "give --remove-bpe in its place",
+            f"--replace-unk copies whole words, but {data} holds subwords; leave it out",
         )
     if not hasattr(args, "buffer_size"):  # fairseq-interactive has its text at hand.
         _require_text(data, args.gen_subset, pair)
@@ -55,7 +59,7 @@ def _check_lexicon(path: str) -> None:
     try:
         utils.load_align_dict(path)
     except (OSError, ValueError, IndexError) as error:
-        raise SettingsError(
+        raise UserError(
             f"--replace-unk takes no value, or a file with a source word and its translation on "
             f"each line, but {path} is not such a file ({error})"
         ) from error

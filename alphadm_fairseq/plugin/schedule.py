@@ -2,7 +2,6 @@
 
 import logging
 import math
-from argparse import ArgumentParser
 from dataclasses import dataclass, field
 from typing import Any, List  # noqa: UP035 (fairseq builds its flags from these spellings)
 
@@ -10,8 +9,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.optim.lr_scheduler import FairseqLRScheduler, register_lr_scheduler
 from omegaconf import II
 
-from ..objective.settings import require
-from .parsing import after_parsing
+from ..common.errors import require
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +26,7 @@ class DevDecayConfig(FairseqDataclass):
     maximize_best_checkpoint_metric: bool = II("checkpoint.maximize_best_checkpoint_metric")
 
 
-def _check(cfg: Any) -> None:
+def check_schedule(cfg: Any) -> None:
     rates = list(cfg.lr)
     require(len(rates) == 1, f"--lr-scheduler dev_decay takes one --lr, but got {rates}")
     require(0 < rates[0] < math.inf, f"--lr must be finite and above 0, but is {rates[0]}")
@@ -44,26 +42,19 @@ def _check(cfg: Any) -> None:
 class DevDecay(FairseqLRScheduler):
     """Shrinks the rate after each epoch whose --best-checkpoint-metric is not the best so far."""
 
-    needs_every_validation = True  # see compat/trainer.py
     best: float | None
 
     def __init__(self, cfg: DevDecayConfig, optimizer: Any) -> None:
         super().__init__(cfg, optimizer)
-        _check(cfg)
+        check_schedule(cfg)
         self.lr = cfg.lr[0]
         self.optimizer.set_lr(self.lr)
-
-    @classmethod
-    def add_args(cls, parser: ArgumentParser) -> None:
-        super().add_args(parser)
-        after_parsing(parser, _check)
 
     def state_dict(self) -> dict[str, Any]:
         return {"version": 1, "best": self.best, "lr": self.lr}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if "lr" in state_dict:  # A run that changes to this schedule starts it afresh.
-            self.best, self.lr = state_dict.get("best"), state_dict["lr"]
+        self.best, self.lr = state_dict.get("best"), state_dict.get("lr", self.lr)
 
     def step(self, epoch: int, val_loss: float | None = None) -> float:
         if val_loss is None:  # no validation in this epoch

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from ..objective.settings import require
+from ..common.errors import require
 from ..text.pieces import detect_subwords
 
 BPE_CODES = "bpe.codes"

@@ -1,55 +1,44 @@
 """The task: fairseq's translation task, with targets drawn afresh in every training step."""
 
+import functools
 import logging
-from argparse import ArgumentParser, Namespace
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
-from fairseq.criterions import CRITERION_REGISTRY
+from fairseq.distributed import utils as distributed_utils
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
+from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
-from ..objective.proposals import Samples
+from ..checkpoints.run import Run
+from ..common.errors import require
+from ..compat.hooks import supervise
+from ..compat.trainer import count_work_before_dummy
+from ..forward.choice import check_output_layer
+from ..forward.policy import sampling_from
+from ..objective.advice import Adviser
+from ..objective.proposals import Proposal, Samples
 from ..objective.sampling import Sampler
-from ..objective.settings import require
+from ..objective.update import Update
 from ..objective.vocabulary import Vocabulary
-from .advice import Adviser
-from .config import CRITERION, TASK, TaskConfig
+from ..text.pieces import readable
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
 from .decoding import DecodingTask
-from .durable import DurableTask
-from .forward import unwrap
-from .parsing import after_parsing
-from .policy import IncrementalPolicy
-from .update import Update
+from .flags import CRITERION, TASK, TaskConfig
+from .stored_text import subwords_in
 
 logger = logging.getLogger(__name__)
 
 
-def _require_weighting_criterion(criterion: type, name: str) -> None:
-    require(
-        issubclass(criterion, AlphaDivergenceCriterion),
-        f"--task {TASK} trains only with --criterion {CRITERION}, but the criterion is {name}; "
-        f"for maximum likelihood, give --criterion {CRITERION} --alpha 0 --max-edit-ratio 0",
-    )
-
-
-def _check_training_arguments(args: Namespace) -> None:
-    # Only fairseq-train has this flag; decoding needs no criterion.
-    if hasattr(args, "max_update"):
-        _require_weighting_criterion(CRITERION_REGISTRY[args.criterion], args.criterion)
-
-
 @register_task(TASK, dataclass=TaskConfig)
-class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
+class RamlAugmentedTranslationTask(DecodingTask):
     """Samples in :meth:`train_step`, so the datasets, validation and decoding stay clean.
 
     Noise drawn in a dataset would repeat every epoch: fairseq's loader processes are never told
     that the epoch has changed.
     """
-
-    logs_nothing_for_dummy_batches = True  # see compat/trainer.py
 
     def __init__(self, cfg: TaskConfig, src_dict: Any, tgt_dict: Any) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
@@ -57,13 +46,14 @@ class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
         self._adviser: Adviser | None = None
         self._update: Update | None = None
 
-    @classmethod
-    def add_args(cls, parser: ArgumentParser) -> None:
-        super().add_args(parser)
-        after_parsing(parser, _check_training_arguments)
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        model = super().build_model(cfg, from_checkpoint)
+        if not from_checkpoint:
+            check_output_layer(model)
+        return model
 
-    def vocabulary(self) -> Vocabulary:
-        words = self.tgt_dict
+    def sampler_for(self, proposal: Proposal) -> Sampler:
+        words, lang = self.tgt_dict, self.cfg.target_lang
         vocabulary = Vocabulary.from_symbols(
             words.symbols,
             specials=words.nspecial,
@@ -73,14 +63,20 @@ class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
         )
         require(
             vocabulary.word_count >= 2,
-            f"dict.{self.cfg.target_lang}.txt has fewer than two words, so no word can replace "
-            "another; prepare the data with a lower vocabulary threshold",
+            f"dict.{lang}.txt has fewer than two words, so no word can replace another; "
+            "prepare the data with a lower vocabulary threshold",
         )
-        return vocabulary
+        scheme = proposal.settings.reward_subwords
+        if scheme == "auto":
+            scheme = subwords_in(self.folder, lang)
+            proposal.settings = replace(proposal.settings, reward_subwords=scheme)
+        if scheme is None:
+            return Sampler(proposal, vocabulary)
+        return Sampler(proposal, vocabulary, functools.partial(readable, scheme=scheme))
 
     def build_criterion(self, cfg: Any) -> AlphaDivergenceCriterion:
         criterion = super().build_criterion(cfg)
-        _require_weighting_criterion(type(criterion), type(criterion).__name__)
+        require_each_other(type(self), type(criterion))
         logger.info("objective: %s", criterion.sampler.settings.as_flags())
         self._adviser = Adviser(criterion.sampler)
         return criterion
@@ -94,24 +90,16 @@ class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
 
     def draw(self, sample: dict[str, Any], sampler: Sampler, model: Any) -> Samples:
         """K samples for each sentence of a batch, on the batch's device."""
-        model = unwrap(model)
-
-        def start_policy() -> IncrementalPolicy:
-            model.eval()
-            copies = sampler.settings.samples_per_source
-            return IncrementalPolicy(model, sample["net_input"], copies)
-
-        samples = sampler.draw(
-            sample["target"],
-            sample["id"],
-            seed=self.cfg.seed,
-            epoch=self.epoch,
-            max_length=int(min(self.cfg.max_target_positions, model.max_decoder_positions())),
-            start_policy=start_policy,
-        )
-        if not model.training:
-            model.train()
-        return samples
+        copies = sampler.settings.samples_per_source
+        with sampling_from(model, sample["net_input"], copies) as start_policy:
+            return sampler.draw(
+                sample["target"],
+                sample["id"],
+                seed=self.cfg.seed,
+                epoch=self.epoch,
+                max_length=int(min(self.cfg.max_target_positions, model.max_decoder_positions())),
+                start_policy=start_policy,
+            )
 
     def train_step(
         self,
@@ -124,25 +112,40 @@ class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
     ) -> tuple[Tensor, Tensor, dict[str, Any]]:
         model.train()
         model.set_num_updates(update_num)
+        sampler = criterion.sampler
         if self._update is None or self._update.is_over():
-            self._update = Update(model.parameters())
-        alpha = criterion.sampler.settings.alpha_at(self.epoch)
+            self._update = Update(model.parameters(), functools.partial(_largest, sampler))
+        alpha = sampler.settings.alpha_at(self.epoch)
         mixed = isinstance(optimizer, AMPOptimizer) and sample["target"].is_cuda
+
         try:
             # Two contexts, since autocast would keep the weights that it cast without gradients.
             with torch.autocast("cuda", enabled=mixed):
-                samples = self.draw(sample, criterion.sampler, model)
+                samples = self.draw(sample, sampler, model)
             with torch.autocast("cuda", enabled=mixed):
-                loss, log, log_scale = criterion.weighted_loss(model, sample, samples, alpha)
+                targets = sampler.targets(samples, alpha)
+                hidden = criterion.run(model, sample, targets)
+                loss = hidden.loss(targets)
         except torch.cuda.OutOfMemoryError:  # The trainer skips the batch and goes on.
             self._update.abstain()
             raise
+        plain_size, size = sampler.sizes(loss, targets, sample["target"], criterion.sentence_avg)
+        scaled, sums = self._update.add(loss, size, counts=not ignore_grad)
+        optimizer.backward(scaled)
+
+        assert samples.reward is not None
+        log: dict[str, Any] = {
+            "unweighted_size": plain_size,
+            "nll_loss": loss.nll.sum(),
+            "reward": samples.reward.sum(),
+            "alpha": alpha * len(loss.nll),
+            "ntokens": targets.mask.sum(),
+            "nsamples": len(loss.nll),
+            "nsentences": len(sample["target"]),
+        }
         if ignore_grad:
-            loss = self._update.add_nothing(loss, log)
-        else:
-            loss = self._update.add(loss, log, log_scale)
-        optimizer.backward(loss)
-        return loss, log["sample_size"], log
+            log = {name: 0 * value for name, value in log.items()}
+        return scaled, sums.sample_size, log | sums._asdict()
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
         if logging_outputs and "nsamples" in logging_outputs[0]:  # training, not validation
@@ -151,3 +154,28 @@ class RamlAugmentedTranslationTask(DurableTask, DecodingTask):
             if self._adviser is not None and sums["nsamples"]:
                 self._adviser.see_update(effective_size(sums), sums["nsamples"], sums["nsentences"])
         super().reduce_metrics(logging_outputs, criterion)
+
+
+def _largest(sampler: Sampler, log_unit: Tensor) -> None:
+    """Of all workers. Only weights that are normalised over the batch have a unit to agree on."""
+    if sampler.settings.weighting == "batch" and torch.distributed.is_initialized():
+        distributed_utils.all_reduce(log_unit, distributed_utils.get_data_parallel_group(), "max")
+
+
+def require_each_other(task: type, criterion: type) -> None:
+    require(
+        issubclass(task, RamlAugmentedTranslationTask)
+        == issubclass(criterion, AlphaDivergenceCriterion),
+        f"--task {TASK} and --criterion {CRITERION} train only with each other; give both or "
+        "neither. With both, maximum likelihood is --alpha 0 --max-edit-ratio 0",
+    )
+
+
+def _objective_of(criterion: Any) -> dict[str, Any]:
+    is_ours = isinstance(criterion, AlphaDivergenceCriterion)
+    return asdict(criterion.sampler.settings) if is_ours else {}
+
+
+# Stock criterions too, so that a baseline is as safe as the run that it is compared with.
+supervise(TranslationTask, lambda: Run(_objective_of))
+count_work_before_dummy(RamlAugmentedTranslationTask)

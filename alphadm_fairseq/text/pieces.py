@@ -1,6 +1,8 @@
 """Tells subword pieces from words, and joins them. The schemes have fairseq's names."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+
+from .spacing import detokenize, plain_words
 
 _ONE_IN = 50  # Of real text's distinct words, far fewer look like pieces.
 
@@ -20,3 +22,14 @@ def join_subwords(line: str, scheme: str) -> str:
     if scheme == "sentencepiece":
         return " ".join(line.replace(" ", "").replace("▁", " ").split())
     return line
+
+
+def readable(tokens: Sequence[str], scheme: str) -> tuple[list[str], str]:
+    """A model's tokens as words without escapes, and as the text that a reader would see."""
+    if scheme != "sentencepiece":
+        line = join_subwords(" ".join(tokens), scheme)
+        return plain_words(line), detokenize(line)
+    # This scheme has its own spaces, and none around an unknown word.
+    apart = (f"▁{token}▁" if token.endswith(("<unk>", "<unk>>")) else token for token in tokens)
+    words = plain_words(join_subwords(" ".join(apart), scheme))
+    return words, " ".join(words)

@@ -1,7 +1,7 @@
 """A --user-dir that watches a fairseq-train process, and prints a JSON line for each update.
 
 It loads the plugin only for a run that names its criterion, so a stock run has none of our code
-but the mends that fairseq needs in order to start.
+but the patches that fairseq needs in order to start.
 """
 
 import functools
@@ -70,8 +70,8 @@ _train_step, Trainer.train_step = Trainer.train_step, _watched
 
 if "alpha_divergence" in sys.argv:
     from alphadm_fairseq.objective.sampling import Sampler
+    from alphadm_fairseq.objective.update import Update
     from alphadm_fairseq.objective.weights import Weigher
-    from alphadm_fairseq.plugin.update import Update
 
     Sampler.draw = _timed(Sampler.draw)
     Weigher.__call__ = _timed(Weigher.__call__)

@@ -1,6 +1,7 @@
 """The criterion, through fairseq's own Trainer, against stock criterions and worked numbers."""
 
 import math
+import shutil
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from alphadm_fairseq.objective.proposals import Samples
 
 from ..commands import ALPHADM, LSTM, MODELS, SGD
 from ..in_process import batch, gradient, trainer_for
+from ..runs import train_here
 from ..toy import EOS, PAD, padded
 
 ML = ["--alpha", "0", "--max-edit-ratio", "0"]
@@ -75,16 +77,18 @@ def test_a_case_worked_by_hand(tiny_data, norm, first, second):
     trainer = trainer_for(tiny_data, *ALPHADM, *LSTM, *SGD, *flags)
     model, tokens = Unigram(), padded([[4], [4, 5, 5]], extra=2)
     samples = Samples(tokens, reward=torch.tensor([0.0, -1.0]), mask=tokens != PAD)
-    loss, log, scale = trainer.criterion.weighted_loss(model, batch(trainer, [0, 1]), samples, 0.5)
+    trainer.task.draw, model.set_num_updates = lambda *_: samples, lambda _: None
+    step = batch(trainer, [0, 1]), model, trainer.criterion, trainer.optimizer, 0
+    _, size, log = trainer.task.train_step(*step)
 
     total = first + second
     assert model.fed.tolist() == [[EOS, 4, PAD, PAD, PAD, PAD], [EOS, 4, 5, 5, PAD, PAD]]
-    assert float(log["sample_size"] * scale.exp()) == pytest.approx(total)
-    (loss / log["sample_size"]).backward()
+    assert float(size) == pytest.approx(total / max(first, second))
     # The gradient of −log p(y) is the length of y times p, less the count of each symbol in y.
     of_first = torch.tensor([0, 0, 2 / 2 - 1, 0, 2 / 4 - 1, 2 / 4 - 0])
     of_second = torch.tensor([0, 0, 4 / 2 - 1, 0, 4 / 4 - 1, 4 / 4 - 2])
-    torch.testing.assert_close(model.logits.grad, (first * of_first + second * of_second) / total)
+    expected = (first * of_first + second * of_second) / total
+    torch.testing.assert_close(model.logits.grad / size.float(), expected)
 
     with metrics.aggregate(new_root=True) as meters:
         trainer.criterion.reduce_metrics([log])
@@ -154,3 +158,11 @@ def test_training_around_the_task_is_refused(tiny_data):
     trainer = trainer_for(tiny_data, *ALPHADM, *LSTM, *SGD)
     with pytest.raises(RuntimeError, match="train_step"):
         trainer.criterion(trainer.model.train(), batch(trainer, range(2)))
+
+
+def test_an_adaptive_softmax_is_rejected_before_the_data_is_read(tiny_data, tmp_path):
+    for name in ("dict.de.txt", "dict.en.txt"):
+        shutil.copy(tiny_data / name, tmp_path)
+    flags = [*ALPHADM, *MODELS["transformer"], *SGD, "-s", "de", "-t", "en"]
+    with pytest.raises(RuntimeError, match="leave --adaptive-softmax-cutoff out"):
+        train_here(tmp_path, tmp_path, *flags, "--adaptive-softmax-cutoff", "10,20")

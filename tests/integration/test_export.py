@@ -76,9 +76,9 @@ def test_bad_input_is_refused_by_name_and_nothing_is_lost(checkpoint, tmp_path):
     before = contents(tmp_path)
     for name, message in {
         "none.pt": "is not a file",
-        "cut.pt": "is not a whole checkpoint (cut short",
-        "foreign.pt": "is not a whole checkpoint (fairseq did not write it",
-        "nan.pt": "is not a whole checkpoint (decoder.fc_out.bias is not finite",
+        "cut.pt": "is not an intact checkpoint (cut short",
+        "foreign.pt": "is not an intact checkpoint (fairseq did not write it",
+        "nan.pt": "is not an intact checkpoint (decoder.fc_out.bias is not finite",
         "arch.pt": "has --arch theirs",
         "task.pt": "is not of fairseq 0.12's translation task",
     }.items():

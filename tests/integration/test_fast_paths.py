@@ -9,7 +9,8 @@ from fairseq.models import transformer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from alphadm_fairseq.plugin import fast_lstm, forward
+from alphadm_fairseq.forward import base, lstm
+from alphadm_fairseq.forward.choice import path_for
 
 from ..commands import ALPHADM, DEVICES, LSTM, PROPOSALS, SGD, TRANSFORMER
 from ..in_process import batch, gradient, trainer_for
@@ -40,9 +41,10 @@ def step(trainer, sample, plain, device="cpu"):
     """The loss and every gradient."""
     task, model, criterion = trainer.task, trainer.model.train(), trainer.criterion
     sample = utils.move_to_cuda(sample) if device == "cuda" else sample
-    criterion.plain_path = plain
+    criterion._path = path_for(model, plain)
     samples = task.draw(sample, criterion.sampler, model)
-    loss = criterion.weighted_loss(model, sample, samples, criterion.sampler.settings.alpha).loss
+    targets = criterion.sampler.targets(samples, criterion.sampler.settings.alpha)
+    loss = criterion.run(model, sample, targets).loss(targets).total
     names, parameters = zip(*model.named_parameters(), strict=True)
     gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
     return {"loss": loss} | dict(zip(names, gradients, strict=True))
@@ -101,11 +103,11 @@ def kernels_run(monkeypatch):
     """The names of the fast paths that have been called."""
     called = []
 
-    def spy(name, real, *args):
+    def spy(name, real, *args, **kwargs):
         called.append(name)
-        return real(*args)
+        return real(*args, **kwargs)
 
-    for module, name in ((forward, "fused_loss"), (fast_lstm, "encode"), (fast_lstm, "decode")):
+    for module, name in ((base, "fused_loss"), (lstm, "encode"), (lstm, "decode")):
         monkeypatch.setattr(module, name, functools.partial(spy, name, getattr(module, name)))
     return called
 

@@ -48,7 +48,7 @@ REFUSED = [
     ("--proposal model --tau 0 --alpha-anneal-step 0.1", "--tau 0"),
     ("--proposal model --label-smoothing 0.1", "--label-smoothing"),
     ("--proposal model --max-sample-ratio 0.5", "--max-sample-ratio"),
-    ("--task translation", "--task raml_augmented_translation"),
+    ("--task translation_lev", "--task raml_augmented_translation"),
     ("--criterion cross_entropy", "--criterion alpha_divergence"),
     ("--ddp-backend fully_sharded", "--ddp-backend"),
     ("--lr-scheduler dev_decay --lr 0.001", "--lr-floor 0.0001"),
@@ -67,10 +67,18 @@ def test_a_mistake_gets_one_line_that_names_the_flag(capsys, flags, named):
     assert named in line
 
 
-def test_the_criterion_alone_selects_our_task_with_its_flags(caplog):
+@pytest.mark.parametrize("arch", ["transformer_lm", "cmlm_transformer", "multilingual_transformer"])
+def test_a_model_without_a_likelihood_is_rejected(capsys, arch):
+    with pytest.raises(SystemExit):
+        parse("no-such-data", *ALPHADM, "--arch", arch)
+    assert f"--arch {arch} does not translate one source" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("given", [[], ["--task", "translation"]], ids=str)
+def test_the_criterion_alone_selects_our_task_with_its_flags(caplog, given):
     caplog.set_level(logging.INFO)
     flags = ["--criterion", "alpha_divergence", "--max-edit-ratio", "0.5", "--eval-bleu"]
-    task = config(parse("data", *PLUGIN, *LSTM, *SGD, *flags)).task
+    task = config(parse("data", *PLUGIN, *LSTM, *SGD, *flags, *given)).task
     assert (task._name, task.data) == ("raml_augmented_translation", "data")
     assert (task.max_edit_ratio, task.eval_bleu) == (0.5, True)
     assert "using --task raml_augmented_translation" in caplog.text
@@ -87,5 +95,5 @@ def test_configs_that_skip_the_parser_are_checked_too(tiny_data, task, criterion
     args = parse(tiny_data, *ALPHADM, *LSTM, *SGD)
     args.task, args.criterion = task, criterion
     cfg = config(args)
-    with pytest.raises(ValueError, match=named):
+    with pytest.raises(RuntimeError, match=named):
         tasks.setup_task(cfg.task).build_criterion(cfg.criterion)

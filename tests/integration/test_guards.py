@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import nullcontext
 from unittest import mock
 
 import pytest
@@ -9,11 +10,11 @@ import torch
 from fairseq import checkpoint_utils, tasks
 from fairseq.trainer import Trainer
 
-from alphadm_fairseq.compat.expressions import code_in
-from alphadm_fairseq.plugin.durable import divergence
+from alphadm_fairseq.checkpoints import divergence
+from alphadm_fairseq.compat.expressions import flags_with_code
 
 from ..commands import ALPHADM, TRANSFORMER, logged
-from ..in_process import config, parse
+from ..in_process import config, parse, trainer_for
 from ..runs import RUN, STOCK, before_update, editing, train_here, trained, with_swapped_words
 from ..text import contents
 
@@ -35,21 +36,41 @@ def load(data, flags, *checkpoints):
 def test_an_ensemble_names_the_file_and_the_dictionary(tiny_data, folder, tmp_path, flags, lang):
     other = with_swapped_words(tiny_data, tmp_path / "other", lang)
     stock, ours = folder / "checkpoint1.pt", folder / "checkpoint2.pt"
-    with editing(stock) as state:
-        state["task_state"] = {}
     assert len(load(tiny_data, flags, stock, ours)) == 2
-    assert len(load(other, flags, stock)) == 1
+    with editing(stock) as state:  # so that it fits any dictionaries
+        state["task_state"]["alphadm_fairseq"]["dictionaries"] = {}
     with pytest.raises(RuntimeError, match=rf"checkpoint2.pt .* \(dict.{lang}.txt has other words"):
         load(other, flags, stock, ours)
 
 
-def test_only_the_symbols_as_loaded_count(tiny_data, folder, tmp_path):
+def test_a_checkpoint_without_a_record_is_checked_by_what_is_known(tiny_data, folder, caplog):
+    other, path = with_swapped_words(tiny_data, folder.parent / "other"), folder / "checkpoint1.pt"
+    with editing(path) as state:
+        state["task_state"] = {}
+    assert load(tiny_data, STOCK, path)
+    assert not caplog.messages
+    wrong = r"checkpoint1.pt .* \(dict.en.txt has other words"
+    with pytest.raises(RuntimeError, match=wrong):  # by the folder that it was trained on
+        train_here(other, other, *RUN, *ONE_UPDATE, "--finetune-from-model", path)
+
+    with editing(path) as state:
+        state["cfg"]["task"]["data"] = "on/another/machine"
+    assert load(other, STOCK, path)
+    assert "only their size is checked" in caplog.text
+    shutil.copy(tiny_data / "dict.en.txt", folder)
+    with pytest.raises(RuntimeError, match=wrong):  # by the file beside it
+        load(other, STOCK, path)
+    with (other / "dict.de.txt").open("a") as file:
+        file.write("more 1\n")
+    with pytest.raises(RuntimeError, match=r"dict.de.txt gives \d+ symbols, not"):
+        load(other, STOCK, path)
+
+
+def test_the_symbols_count_and_not_their_frequencies(tiny_data, folder, tmp_path):
     data = shutil.copytree(tiny_data, tmp_path / "data")
     words = [line.split()[0] for line in (data / "dict.en.txt").read_text("utf-8").splitlines()]
     (data / "dict.en.txt").write_text("".join(f"{word} 1\n" for word in words), "utf-8")
-    task = tasks.setup_task(config(parse(data, *RUN)).task)
-    task.tgt_dict.add_symbol("copied")
-    task.load_state_dict(torch.load(folder / "checkpoint1.pt")["task_state"])
+    assert load(data, RUN, folder / "checkpoint1.pt")
     (data / "dict.en.txt").write_text("".join(f"{word} 1\n" for word in words[:-1]), "utf-8")
     with pytest.raises(RuntimeError, match=f"gives {len(words) + 3} symbols, not {len(words) + 4}"):
         load(data, RUN, folder / "checkpoint1.pt")
@@ -76,7 +97,7 @@ def test_a_later_format_is_refused_and_not_taken_for_damage(tiny_data, folder):
 
 def test_decoding_names_a_damaged_file(tiny_data, folder):
     (folder / "checkpoint1.pt").write_bytes(b"")
-    with pytest.raises(RuntimeError, match=r"checkpoint1\.pt is not a whole checkpoint"):
+    with pytest.raises(RuntimeError, match=r"checkpoint1\.pt is not an intact checkpoint"):
         load(tiny_data, RUN, folder / "checkpoint1.pt")
 
 
@@ -120,20 +141,22 @@ def test_no_way_of_opening_a_checkpoint_runs_its_code(tiny_data, folder, tmp_pat
     ],
 )
 def test_what_counts_as_code_in_a_flag(value, is_code):
-    assert bool(code_in({"cfg": {"model": {"inner": [{"encoder_layers": value}]}}})) == is_code
-    assert code_in({"cfg": {"checkpoint": {"save_dir": value}}}) is None
+    assert any(flags_with_code({"model": {"inner": [{"encoder_layers": value}]}})) == is_code
+    assert not any(flags_with_code({"checkpoint": {"save_dir": value}}))
 
 
 def spoil(trainer):
     trainer.get_model().decoder.fc_out.bias.data[5] = torch.nan
 
 
-@pytest.mark.parametrize("flags", ["", "--proposal model --alpha 1 --reset-meters"])
+@pytest.mark.parametrize(
+    "flags", ["", "--proposal model --alpha 1 --restore-file {}/checkpoint3.pt"]
+)
 def test_an_update_that_fails_on_bad_weights_gives_advice(tiny_data, folder, flags):
     before = contents(folder)
     advice = r"diverged after 10 updates.* --clip-norm 5, from --restore-file .*checkpoint_best\.pt"
     with before_update(10, spoil), pytest.raises(RuntimeError, match=advice):
-        train_here(tiny_data, folder, *RUN, "--max-epoch", "4", *flags.split())
+        train_here(tiny_data, folder, *RUN, "--max-epoch", "4", *flags.format(folder).split())
     assert before.items() <= contents(folder).items()
 
 
@@ -176,4 +199,5 @@ def test_other_failures_are_not_called_divergence(tiny_data, tmp_path):
         train_here(tiny_data, tmp_path, *RUN, *ONE_UPDATE)
     for norm, is_divergence in [("1.5", False), ("nan", True)]:
         error = FloatingPointError(f"inconsistent between workers\nrank   1 = {norm}")
-        assert bool(divergence.in_failed_update(error, torch.nn.Identity())) == is_divergence
+        with pytest.raises(RuntimeError, match="diverged") if is_divergence else nullcontext():
+            divergence.check_failed_update(error, trainer_for(tiny_data, *RUN))

@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 
-from alphadm_fairseq.plugin.forward import decoder_input
+from alphadm_fairseq.objective.sentence_loss import Targets
 
 from ..commands import ALPHADM, DEVICES, MODELS, PROPOSALS, SGD
 from ..in_process import batch, draw, gradient, trainer_for
@@ -32,7 +32,7 @@ def test_incremental_sampling_scores_as_a_whole_pass_without_dropout(
     assert trainer.model.training
     assert len(samples.mask.sum(1).unique()) > 1  # so some rows were dropped on the way
     inputs = {name: x.repeat_interleave(4, 0) for name, x in sample["net_input"].items()}
-    inputs["prev_output_tokens"] = decoder_input(samples.tokens, samples.mask, PAD, EOS)
+    inputs["prev_output_tokens"] = Targets(samples.tokens, samples.mask).decoder_input(PAD, EOS)
     each = trainer.model.eval()(**inputs)[0].log_softmax(2).gather(2, samples.tokens[:, :, None])
     expected = (each[:, :, 0] * samples.mask).sum(1)
     torch.testing.assert_close(samples.logp.float(), expected, rtol=1e-3, atol=1e-3)

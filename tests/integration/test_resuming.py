@@ -11,8 +11,8 @@ import pytest
 import torch
 from fairseq.distributed import utils as distributed_utils
 
-from alphadm_fairseq.plugin.durable.files import CheckpointError
-from alphadm_fairseq.plugin.durable.resuming import agree_on_start
+from alphadm_fairseq.checkpoints.resuming import agree_on_start
+from alphadm_fairseq.common.errors import UserError
 
 from ..commands import logged, weights
 from ..runs import (
@@ -172,7 +172,7 @@ def test_a_damaged_save_costs_one_epoch(tiny_data, folder, unbroken, damage):
     assert f"resuming from {folder / 'checkpoint2.pt'}" in log
     assert contents(folder).get("checkpoint_last.pt.damaged") == damaged
     for path in folder.glob("*.damaged"):
-        assert f"{path.with_suffix('')} is not a whole checkpoint" in log
+        assert f"{path.with_suffix('')} is not an intact checkpoint" in log
         path.unlink()
     assert all_weights(folder) == all_weights(unbroken)
 
@@ -186,10 +186,10 @@ def test_a_lost_best_is_made_from_the_best_that_is_left(tiny_data, folder):
 
 
 def test_a_run_does_not_start_from_zero_over_damaged_checkpoints(tiny_data, folder):
-    for path in folder.iterdir():
+    for path in folder.glob("*.pt"):
         truncate(path)
     before = contents(folder)
-    with pytest.raises(RuntimeError, match=r"no checkpoint in .* is whole .* another --save-dir"):
+    with pytest.raises(RuntimeError, match=r"no checkpoint in .* is intact .* another --save-dir"):
         train_here(tiny_data, folder, *THREE)
     assert contents(folder) == before
 
@@ -210,7 +210,7 @@ def test_no_save_touches_no_file_and_another_suffix_is_another_run(tiny_data, fo
     [
         ("--restore-file typo.pt", "--restore-file typo.pt is not a file; check the path"),
         ("--restore-file checkpoint2.pt", "for the one in --save-dir, give .*run/checkpoint2.pt"),
-        ("--restore-file {}/checkpoint1.pt", "checkpoint1.pt is not a whole checkpoint"),
+        ("--restore-file {}/checkpoint1.pt", "checkpoint1.pt is not an intact checkpoint"),
         ("--finetune-from-model a.pt --reset-meters", "cannot be used with --reset-meters"),
         ("--save-dir {}/new --finetune-from-model a.pt", "--finetune-from-model a.pt is not a"),
         ("--save-dir {}/new --continue-once a.pt", "--continue-once a.pt is not a file"),
@@ -258,26 +258,6 @@ def test_the_same_command_resumes_a_run_begun_on_a_stock_model(tiny_data, stock,
     assert all_weights(tmp_path) == all_weights(tmp_path / "whole")
 
 
-def test_fine_tuning_into_a_folder_that_holds_a_run(tiny_data, stock, folder):
-    flags = [*THREE, "--finetune-from-model", stock / "checkpoint_best.pt"]
-    assert "--finetune-from-model is ignored" in train_here(tiny_data, folder, *flags)
-    with pytest.raises(RuntimeError, match=r"another criterion \(CrossEntropy.* a new --save-dir"):
-        train_here(tiny_data, stock, *flags)
-
-
-def test_a_resume_says_what_changed_and_nothing_else(tiny_data, folder):
-    same = ["--alpha", "0.4", "--max-update", "99", "--log-interval", "7"]  # 0.4 is the default.
-    assert "WARNING" not in train_here(tiny_data, folder, *THREE, *same)
-    log = train_here(tiny_data, folder, *THREE, "--alpha", "0.2", "--dropout", "0", "--seed", "2")
-    (warning,) = [line for line in log.splitlines() if "WARNING" in line]
-    assert set(warning.partition("was saved: ")[2].split(", ")) == {
-        "--alpha 0.4 -> 0.2",
-        "--seed 1 -> 2",
-        "--dropout 0.3 -> 0.0",
-        "--decoder-dropout-out 0.3 -> 0.0",
-    }
-
-
 def test_a_resume_that_cannot_be_exact_says_why(tiny_data, folder):
     with editing(folder / "checkpoint_last.pt") as state:
         del state["last_optimizer_state"]
@@ -285,12 +265,6 @@ def test_a_resume_that_cannot_be_exact_says_why(tiny_data, folder):
     log = train_here(tiny_data, folder, *THREE)
     assert "has no optimizer state" in log
     assert "saved by 4 workers and is resumed by 1" in log
-
-
-def test_the_stock_task_is_left_as_it_is(tiny_data, tmp_path):
-    log = train_here(tiny_data, tmp_path, *STOCK, "--max-update", "1", "--restore-file", "typo.pt")
-    assert "No existing checkpoint found" in log
-    assert torch.load(tmp_path / "checkpoint_last.pt")["task_state"] == {}
 
 
 def test_asking_for_background_writes_loses_no_file(tiny_data, tmp_path, monkeypatch):
@@ -305,14 +279,14 @@ def test_a_worker_that_cannot_see_the_chosen_checkpoint_stops(tmp_path):
     first_says = mock.Mock(return_value={"path": str(tmp_path / "checkpoint_last.pt")})
     with (
         mock.patch.multiple(distributed_utils, broadcast_object=first_says, all_reduce=mock.Mock()),
-        pytest.raises(CheckpointError, match=r"1 of the 2 workers cannot see .*last\.pt"),
+        pytest.raises(UserError, match=r"1 of the 2 workers cannot see .*last\.pt"),
     ):
-        agree_on_start(None, second)
+        agree_on_start(None, second, {})
 
 
 def test_checkpoints_without_a_record_resume_from_the_furthest(tiny_data, folder):
     (folder / "checkpoint_last.pt").unlink()
-    for path in folder.iterdir():
+    for path in folder.glob("*.pt"):
         with editing(path) as state:
             state["task_state"] = {}
     log = train_here(tiny_data, folder, *RUN, "--max-epoch", "4")

@@ -1,4 +1,5 @@
 import pytest
+from fairseq import checkpoint_utils
 
 from ..commands import LSTM, SGD
 from ..in_process import trainer_for
@@ -23,15 +24,16 @@ def test_a_metric_that_is_maximised(tiny_data):
 
 @pytest.mark.parametrize(
     ("iterations", "reset", "expected"),
-    [(0, False, 0.125), (3, False, 0.25), (0, True, 0.5)],
+    [(0, False, 0.125), (1, False, 0.25), (0, True, 0.5)],
     ids=["end of epoch", "mid-epoch", "reset"],
 )
 def test_a_resume_makes_the_decision_that_was_due(tiny_data, tmp_path, iterations, reset, expected):
-    trainer, path = trainer_for(tiny_data, *FLAGS), str(tmp_path / "checkpoint.pt")
+    trainer, path = trainer_for(tiny_data, *FLAGS), str(tmp_path / "checkpoint_last.pt")
     assert rates(trainer, [5, 6]) == [0.5, 0.25]
-    position = {"epoch": 4, "iterations_in_epoch": iterations, "version": 2}
+    position = {"epoch": 4, "iterations_in_epoch": iterations, "version": 2, "shuffle": True}
     trainer.consolidate_optimizer()
     trainer.save_checkpoint(path, {"train_iterator": position, "val_loss": 7})
-    resumed = trainer_for(tiny_data, *FLAGS)
-    resumed.load_checkpoint(path, reset_lr_scheduler=reset)
+    flags = ["--save-dir", tmp_path, "--no-save", *["--reset-lr-scheduler"] * reset]
+    resumed = trainer_for(tiny_data, *FLAGS, *flags)
+    checkpoint_utils.load_checkpoint(resumed.cfg.checkpoint, resumed)
     assert resumed.get_lr() == expected

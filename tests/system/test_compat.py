@@ -1,7 +1,6 @@
-"""Stock fairseq under the start-up hook. Mends that need a whole run are in the other files."""
+"""Stock fairseq under the start-up hook. Patches that need a whole run are in the other files."""
 
 import os
-import pickle
 import sys
 import textwrap
 from argparse import Namespace
@@ -42,9 +41,22 @@ def test_stock_fairseq_imports_and_other_dataclasses_are_left_alone(tmp_path):
         assert "raml_augmented_translation" not in TASK_REGISTRY
         import alphadm_fairseq
         assert "raml_augmented_translation" in TASK_REGISTRY
-        print(sum(hasattr(finder, "mends_fairseq") for finder in sys.meta_path))
+        print(sum("alphadm_fairseq.compat" in type(x).__module__ for x in sys.meta_path))
     """
     assert python(code, cwd=tmp_path).splitlines()[-1] == "1"
+
+
+def test_the_package_loads_no_heavy_library_and_registers_when_fairseq_comes(tmp_path):
+    code = """
+        import sys
+        import alphadm_fairseq
+        assert not {"torch", "fairseq"} & sys.modules.keys()
+        from alphadm_fairseq import AlphaDivergenceLoss, register_reward
+        assert "fairseq" not in sys.modules
+        from fairseq.tasks import TASK_REGISTRY
+        print("raml_augmented_translation" in TASK_REGISTRY)
+    """
+    assert python(code, cwd=tmp_path).splitlines()[-1] == "True"
 
 
 def test_hydra_train_which_imports_hydra_first(tiny_data, tmp_path):
@@ -92,7 +104,7 @@ def test_weights_only_stays_on(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save({"model": Payload()}, tmp_path / "checkpoint.pt")
-    with pytest.raises(pickle.UnpicklingError):
+    with pytest.raises(RuntimeError, match="mkdir to load, which could run code"):
         checkpoint_utils.load_checkpoint_to_cpu(str(tmp_path / "checkpoint.pt"))
     assert not (tmp_path / "ran").exists()
 

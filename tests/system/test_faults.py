@@ -3,6 +3,7 @@
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,8 @@ import pytest
 import torch
 from fairseq.models.lstm import LSTMModel
 
-from ..commands import GLOO, ROOT, generate, hypotheses, logged, run, train, weights
-from ..runs import RUN, all_weights, editing, trained, with_swapped_words
+from ..commands import BIN, GLOO, ROOT, generate, hypotheses, logged, run, train, weights
+from ..runs import RUN, STOCK, all_weights, editing, train_here, trained, with_swapped_words
 from ..text import alphadm, contents, lines, trained_model
 
 KILLED_TRAIN = ROOT / "tests" / "killed_train.py"
@@ -41,14 +42,31 @@ def test_kill_9_inside_a_save_and_a_truncated_checkpoint(tiny_data, folder, tmp_
 
     (broken / "checkpoint_last.pt").write_bytes(b"")  # as a kill leaves it in stock fairseq
     output = train(tiny_data, broken, *flags).stdout
-    assert f"resuming from {broken / 'checkpoint1.pt'}, the newest whole" in output
+    assert f"resuming from {broken / 'checkpoint1.pt'}, the newest intact" in output
     (broken / "checkpoint_last.pt.damaged").unlink()
     assert all_weights(broken) == all_weights(folder)
 
 
-def test_other_dictionaries_are_refused_without_the_plugin_too(tiny_data, folder, tmp_path):
+def test_a_second_run_in_a_folder_names_the_first_whose_lock_dies_with_it(tiny_data, tmp_path):
+    flags = [*RUN, *PLAIN, "--num-workers", "1", "--save-interval", "9999"]
+    command = [BIN / "fairseq-train", tiny_data, *flags, "--save-dir", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as first:
+        try:
+            next(line for line in first.stdout if "iterating over samples" in line)
+            second = train(tiny_data, tmp_path, *RUN, "--max-update", "1", check=False)
+        finally:
+            first.kill()
+    assert f"{tmp_path} is in use by process {first.pid} on " in error_of(second)
+    assert "checkpoint_last.pt" not in contents(tmp_path)
+    train_here(tiny_data, tmp_path, *RUN, "--max-update", "1")
+    assert "checkpoint_last.pt" in contents(tmp_path)
+
+
+def test_without_the_plugin_fairseq_is_stock_but_checks_dictionaries(tiny_data, tmp_path):
+    output = train(tiny_data, tmp_path, *STOCK, "--max-update=1", "--restore-file=typo.pt").stdout
+    assert "No existing checkpoint found" in output
     other = with_swapped_words(tiny_data, tmp_path / "other")
-    last = folder / "checkpoint_last.pt"
+    last = tmp_path / "checkpoint_last.pt"
     decoded = run("fairseq-generate", other, "--path", last, "--cpu", check=False, cwd=tmp_path)
     assert f"{last} was trained with other dictionaries than those in {other}" in error_of(decoded)
     assert "dict.en.txt" in error_of(decoded)

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from alphadm_fairseq.objective.advice import Adviser
 from alphadm_fairseq.objective.proposals import build_proposal
 from alphadm_fairseq.objective.sampling import Sampler
-from alphadm_fairseq.plugin.advice import Adviser
 
 from ..toy import vocabulary
 

@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from alphadm_fairseq.kernels import output_layer
 from alphadm_fairseq.kernels.fused_loss import fused_loss
-from alphadm_fairseq.kernels.sentence_loss import Targets, plain_loss
 from alphadm_fairseq.objective.proposals.tilted import tilt
+from alphadm_fairseq.objective.sentence_loss import Targets, plain_loss
 from alphadm_fairseq.objective.weights import batch_weights, on_policy_weights, source_weights
 
 from ..commands import DEVICES
@@ -35,7 +35,7 @@ def problem(lengths, words, size, weighting, group=1, device="cpu", dtype=torch.
             weights = source_weights(logp, r, 0 * r, alpha=0.4, tau=1)
         else:
             weights = on_policy_weights(logp, r, alpha=1, tau=0.1)
-        return weights.coefficients, weights.log_scale
+        return weights
 
     tensors = torch.randn(*shape, size), torch.randn(words + 4, size), torch.randn(words + 4)
     tokens = torch.randint(2, words + 4, shape).to(device)

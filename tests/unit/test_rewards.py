@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alphadm_fairseq.objective import rewards
-from alphadm_fairseq.text.pieces import detect_subwords
+from alphadm_fairseq.text.pieces import detect_subwords, readable
 
 from ..toy import UNK, padded, vocabulary
 
@@ -15,7 +15,8 @@ sentences = st.lists(st.integers(4, 7), max_size=9)
 
 
 def score(name, sample, reference, words=WORDS, subwords="none"):
-    return rewards.score(name, padded([sample], extra=2), padded([reference]), words, subwords)
+    read = functools.partial(readable, scheme=subwords)
+    return rewards.score(name, padded([sample], extra=2), padded([reference]), words, read)
 
 
 @given(sentences, sentences)
@@ -58,6 +59,17 @@ def test_bleu_is_on_words_and_not_pieces(scheme, symbols):
         assert score("bleu", [4, 6, 8], [4, 6, 7], words, scheme).item() == pytest.approx(expected)
 
 
+def test_a_reward_sees_the_text_that_a_reader_would(monkeypatch):
+    seen = []
+    monkeypatch.setitem(rewards.REWARDS, "spy", lambda *pair: seen.extend(pair) or 0)
+    words = vocabulary(["it", "&apos;s", "1@@", "0", ":￭", "30", "."])
+    score("spy", range(4, 11), [4, UNK], words, "subword_nmt")
+    sample, reference = seen
+    assert sample.tokens == words.symbols[4:]
+    assert sample.words == ["it", "'s", "10", ":", "30", "."]
+    assert (sample.text, reference.text) == ("it's 10:30.", "it <<unk>>")
+
+
 def test_a_stray_mark_does_not_make_words_into_pieces():
     assert detect_subwords([*vocabulary(200).symbols, "@@", "a@@", "▁"]) == "none"
 
@@ -68,7 +80,7 @@ def test_writing_unk_earns_no_bleu():
 
 def test_a_reward_that_is_not_finite_is_refused_by_name(monkeypatch):
     monkeypatch.setitem(rewards.REWARDS, "broken", lambda sample, reference: float("nan"))
-    with pytest.raises(ValueError, match="--reward broken"):
+    with pytest.raises(RuntimeError, match="--reward broken"):
         score("broken", [4], [4])
 
 

@@ -7,7 +7,7 @@ from alphadm_fairseq.text.spacing import detokenize, plain_words
     ("line", "text", "words"),
     [
         ("it &apos;s ( so ) .", "it's (so).", "it 's ( so ) ."),
-        ("say &quot; l&apos; eau &quot; twice", 'say "l\'eau" twice', "say \" l' eau \" twice"),
+        ("say &quot; l&apos; eau &quot; twice", 'say "l\'eau" twice', 'say " l\' eau " twice'),
         ("„ ja “ , “ yes ”", "„ja“, “yes”", "„ ja “ , “ yes ”"),
         ("at 10 :￭ 30 ␣!", "at 10:30 !", "at 10 : 30 !"),
         ("&amp;￭ amp ; &#65517;", "&amp; ￭", "& amp ; ￭"),

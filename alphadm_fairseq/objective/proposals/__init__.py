@@ -1,10 +1,12 @@
 """The proposals, by the name that --proposal takes, and the defaults that depend on them."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
+from ...common.errors import flag, require
 from ..rewards import REWARDS
-from ..settings import Settings, flag, require
+from ..settings import Settings
 from .base import Batch, Policy, Proposal, Samples
 from .hamming import Hamming
 from .model import Model
@@ -22,13 +24,6 @@ PROPOSALS: dict[str, type[Proposal]] = {
     "model": Model,
 }
 
-_DEFAULTS = {
-    "alpha": 0.4,
-    "alpha_anneal_step": 0.0,
-    "tau": 1.0,
-    "tau_scale": "none",
-    "label_smoothing": 0.0,
-}
 _OF_SOME_PROPOSALS = ("max_edit_ratio", "edit_rate", "max_sample_ratio")
 _SAMPLES_TO_COMPARE = 4
 
@@ -45,18 +40,20 @@ def register_proposal(name: str) -> Callable[[type[Proposal]], type[Proposal]]:
     return register
 
 
-def build_proposal(proposal: str = "hamming", **flags: Any) -> Proposal:
+def build_proposal(proposal: str | None = None, **flags: Any) -> Proposal:
     """The proposal for the flags given. One that is None takes its default.
 
-    Raises SettingsError for a flag that is out of range, or that would have no effect.
+    Raises UserError for a flag that is out of range, or that would have no effect.
     """
+    defaults = {entry.name: entry.default for entry in fields(Settings)}
+    proposal = proposal or Settings.proposal
     require(
         proposal in PROPOSALS,
         f"--proposal must be one of {', '.join(PROPOSALS)}, but is {proposal!r}",
     )
     kind = PROPOSALS[proposal]
     given = {name: value for name, value in flags.items() if value is not None}
-    values = {**_DEFAULTS, "reward": kind.own_reward or "hamming", **kind.defaults, **given}
+    values = {**defaults, "reward": kind.own_reward or "hamming", **kind.defaults, **given}
 
     def rule_out(name: str, reason: str) -> None:
         require(name not in given, f"{flag(name)} has no meaning with {reason}; leave one out")
@@ -70,14 +67,14 @@ def build_proposal(proposal: str = "hamming", **flags: Any) -> Proposal:
         rule_out("tau_scale", "--edit-rate")
 
     if kind.weightings:
+        values["weighting"] = values["weighting"] or kind.weightings[0]
         require(
-            values.setdefault("weighting", kind.weightings[0]) in kind.weightings,
+            values["weighting"] in kind.weightings,
             f"--weighting must be {' or '.join(kind.weightings)} with --proposal {proposal}, "
             f"but is {values['weighting']!r}",
         )
     else:
         rule_out("weighting", f"--proposal {proposal}")
-    values.setdefault("logp_norm", "length")
     if values["weighting"] != "batch":
         source = "batch" in kind.weightings
         rule_out("logp_norm", "--weighting source" if source else f"--proposal {proposal}")
@@ -87,12 +84,13 @@ def build_proposal(proposal: str = "hamming", **flags: Any) -> Proposal:
         values["reward"] in rewards,
         f"--reward must be one of {', '.join(rewards)}, but is {values['reward']!r}",
     )
-    values.setdefault("reward_subwords", "auto")
     if values["reward"] in ("hamming", "edit", kind.own_reward):
         rule_out("reward_subwords", f"--reward {values['reward']}")
 
     compares = values["weighting"] == "source" and not kind.is_raml(
         values["alpha"], values["reward"]
     )
-    values.setdefault("samples_per_source", _SAMPLES_TO_COMPARE if compares else 1)
-    return kind(Settings(proposal=proposal, **values))
+    if values["samples_per_source"] is None:
+        values["samples_per_source"] = _SAMPLES_TO_COMPARE if compares else 1
+    values["proposal"] = proposal
+    return kind(Settings(**values))

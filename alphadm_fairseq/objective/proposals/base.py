@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Protocol
 
 from torch import Tensor
 
+from ...common.errors import require
 from ..randomness import Randomness
-from ..settings import Settings, require
+from ..settings import Settings
 from ..vocabulary import Vocabulary
 
 
@@ -67,7 +68,7 @@ class Proposal(ABC):
     on_policy: ClassVar[bool] = False  # q0 = p, so the dial reaches reinforcement learning
 
     def __init__(self, settings: Settings) -> None:
-        """Keep the settings, or raise SettingsError if they have no meaning for this proposal."""
+        """Keep the settings, or raise UserError if they have no meaning for this proposal."""
         self.settings = settings
         name = f"--proposal {settings.proposal}"
         if not self.on_policy:

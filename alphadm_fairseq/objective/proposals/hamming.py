@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from ..settings import Settings, require
+from ...common.errors import require
+from ..settings import Settings
 from .base import Batch, Proposal, Samples
 
 
@@ -37,7 +38,7 @@ def substitute(batch: Batch, edits: Tensor, log_p_edits: Tensor) -> Samples:
 class Hamming(Proposal):
     """For m words, e edits with e uniform on 0 .. ⌊--max-edit-ratio · m⌋. The reward is −e."""
 
-    defaults = {"max_edit_ratio": 0.25}
+    defaults = {"max_edit_ratio": Settings.max_edit_ratio}
     own_reward = "hamming"
 
     def __init__(self, settings: Settings) -> None:

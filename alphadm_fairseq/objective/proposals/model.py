@@ -1,6 +1,7 @@
 """The reinforcement-learning end of the dial: samples of the model itself."""
 
-from ..settings import Settings, require
+from ...common.errors import require
+from ..settings import Settings
 from .base import Batch, Proposal, Samples
 from .stepwise import draw_stepwise
 
@@ -10,7 +11,12 @@ _EXTRA_TOKENS = 10
 class Model(Proposal):
     """q0 = p. For a reference of m words, a sample is cut at --max-sample-ratio · m + 10 tokens."""
 
-    defaults = {"alpha": 1.0, "tau": 0.001, "reward": "bleu", "max_sample_ratio": 2.0}
+    defaults = {
+        "alpha": 1.0,
+        "tau": 0.001,
+        "reward": "bleu",
+        "max_sample_ratio": Settings.max_sample_ratio,
+    }
     weightings = ("source",)
     on_policy = True
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..settings import Settings, require
+from ...common.errors import require
+from ..settings import Settings
 from ..vocabulary import Vocabulary
 from .base import Batch, Proposal, Samples
 from .payoff import RAML_TEMPERATURE, hamming_edit_rate

@@ -1,4 +1,4 @@
-"""The checkpoints in --save-dir: which are whole, which is the newest, and which is the best."""
+"""The checkpoints in --save-dir: which are intact, which is the newest, and which is the best."""
 
 import logging
 import re
@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...compat.record import record_in
+from ..compat.loading import DamagedError
+from ..compat.record import record_in
 from . import files
+from .flags import saved_section
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +26,10 @@ class Saved(NamedTuple):
     @classmethod
     def at(cls, path: Path) -> "Saved":
         state = files.peek(path)
-        saving = (state.get("cfg") or {}).get("checkpoint", {})
+        saving = saved_section(state, "checkpoint")
         return cls(
             path,
-            record_in(state.get("task_state")).get("serial", 0),
+            record_in(state).get("serial", 0),
             state["optimizer_history"][-1].get("num_updates", 0),
             saving.get("best_checkpoint_metric"),
             state.get("extra_state", {}).get("val_loss"),
@@ -43,13 +45,13 @@ class Folder:
         self.best = self.path / f"checkpoint_best{suffix}.pt"
         self._names = re.compile(_NAMES + re.escape(f"{suffix}.pt"))
         self.saved: list[Saved] = []
-        self.damaged: dict[Path, files.DamagedError] = {}
+        self.damaged: dict[Path, DamagedError] = {}
         for path in self._ending_in(""):
             try:
                 if not path.is_file():
-                    raise files.DamagedError(path, "it is a folder or a broken link")
+                    raise DamagedError(path, "it is a folder or a broken link")
                 self.saved.append(Saved.at(path))
-            except files.DamagedError as error:
+            except DamagedError as error:
                 self._note(path, error)
         self.serial = max((saved.serial for saved in self.saved), default=0)
 
@@ -57,17 +59,17 @@ class Folder:
         paths = sorted(self.path.glob(f"checkpoint*.pt{ending}"))
         return [path for path in paths if self._names.fullmatch(path.name.removesuffix(ending))]
 
-    def _note(self, path: Path, error: files.DamagedError) -> None:
+    def _note(self, path: Path, error: DamagedError) -> None:
         self.damaged[path] = error
         logger.warning(error.finding)
 
-    def _first_whole(self, candidates: Iterable[Saved]) -> Saved | None:
+    def _first_intact(self, candidates: Iterable[Saved]) -> Saved | None:
         for saved in candidates:
             try:
                 if saved.path not in self.damaged:
                     files.read(saved.path)
                     return saved
-            except files.DamagedError as error:
+            except DamagedError as error:
                 self._note(saved.path, error)
         return None
 
@@ -75,10 +77,10 @@ class Folder:
         def age(saved: Saved) -> tuple[int, bool, int]:
             return saved.serial, saved.path == self.last, saved.updates
 
-        return self._first_whole(sorted(self.saved, key=age, reverse=True))
+        return self._first_intact(sorted(self.saved, key=age, reverse=True))
 
     def best_scoring(self) -> Saved | None:
-        """checkpoint_best.pt if it is whole, or else the best of the others."""
+        """checkpoint_best.pt if it is intact, or else the best of the others."""
         sign = -1 if self._cfg.maximize_best_checkpoint_metric else 1
         metric = self._cfg.best_checkpoint_metric
         ranks = {
@@ -86,7 +88,7 @@ class Folder:
             for saved in self.saved
             if saved.score is not None and saved.metric == metric
         }
-        return self._first_whole(sorted(ranks, key=ranks.__getitem__))
+        return self._first_intact(sorted(ranks, key=ranks.__getitem__))
 
     def tidy(self) -> None:
         """Remove what a kill left half written, and move damaged files out of the way."""

@@ -1,10 +1,14 @@
 """A fairseq model as the proposals see it: one that gives the next word's distribution."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from fairseq.models import FairseqIncrementalDecoder
 from torch import Tensor
+
+from .base import unwrap
 
 
 class IncrementalPolicy:
@@ -30,3 +34,16 @@ class IncrementalPolicy:
         context["encoder_out"] = model.encoder.reorder_encoder_out(context["encoder_out"], rows)
         if "incremental_state" in context:
             model.decoder.reorder_incremental_state_scripting(context["incremental_state"], rows)
+
+
+@contextmanager
+def sampling_from(
+    model: Any, net_input: dict[str, Tensor], copies: int
+) -> Iterator[Callable[[], IncrementalPolicy]]:
+    """Gives the function that starts a policy, which turns dropout off until the block ends."""
+    model, was_training = unwrap(model), model.training
+    try:
+        yield lambda: IncrementalPolicy(model.eval(), net_input, copies)
+    finally:
+        if model.training != was_training:
+            model.train(was_training)

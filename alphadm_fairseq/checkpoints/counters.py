@@ -18,7 +18,7 @@ def _plateau(trainer: Any) -> Any:
     return inner if hasattr(inner, "num_bad_epochs") else None
 
 
-def counters(trainer: Any) -> dict[str, Any]:
+def current(trainer: Any) -> dict[str, Any]:
     """The counts behind --patience and --lr-patience."""
     stopping, plateau = _early_stopping(), _plateau(trainer)
     return {
@@ -28,16 +28,28 @@ def counters(trainer: Any) -> dict[str, Any]:
     }
 
 
-def restore_patience(saved: dict[str, Any]) -> None:
-    stopping = _early_stopping()
-    if stopping is not None:
+def restore(saved: dict[str, Any] | None, cfg: Any, trainer: Any, extra_state: Any) -> None:
+    """Put back what `current` gave, and the rate decision that was due after the checkpoint."""
+    stopping, plateau = _early_stopping(), _plateau(trainer)
+    if saved and stopping is not None and not cfg.reset_meters:
         stopping.best, stopping.num_runs = saved["patience_best"], saved["patience_runs"]
-
-
-def restore_plateau(trainer: Any, saved: dict[str, Any]) -> None:
-    plateau = _plateau(trainer)
-    if plateau is not None:
+    if cfg.reset_lr_scheduler:
+        return
+    if saved and plateau is not None:
         plateau.num_bad_epochs = saved["plateau_epochs"]
+    # fairseq saves an epoch's checkpoint before it steps the schedule.
+    position = extra_state["train_iterator"]
+    epoch = position["epoch"] - 1
+    if position["iterations_in_epoch"] == 0 and _validation_was_due(trainer, epoch):
+        trainer.lr_step(epoch, extra_state.get("val_loss"))
+
+
+def _validation_was_due(trainer: Any, epoch: int) -> bool:
+    """A run also validates when it stops, where one that goes on would decide nothing."""
+    dataset = trainer.cfg.dataset
+    every = dataset.validate_interval_updates
+    by_updates = every > 0 and trainer.get_num_updates() % every == 0
+    return by_updates or epoch % dataset.validate_interval == 0
 
 
 def restore_epoch_length(epoch_itr: Any, position: dict[str, Any]) -> None:
@@ -49,23 +61,19 @@ def restore_epoch_length(epoch_itr: Any, position: dict[str, Any]) -> None:
         epoch_itr._next_epoch_itr.take(len(epoch_itr) - 1)
 
 
-def limit_reached(trainer: Any, extra_state: dict[str, Any]) -> str | None:
+def limit_reached(cfg: Any, trainer: Any, extra_state: Any, epoch_itr: Any) -> str | None:
     """The flag that ended the run which has just been loaded, if one did.
 
-    fairseq looks at these limits only after an update, so each restart of a finished run would
+    fairseq looks at most of these only after an update, so each restart of a finished run would
     change its weights.
     """
-    limits, patience = trainer.cfg.optimization, trainer.cfg.checkpoint.patience
+    limits = trainer.cfg.optimization
+    hours = 0 if cfg.reset_optimizer else extra_state.get("previous_training_time", 0) / 3600
     reached = {
         "--max-update": 0 < limits.max_update <= trainer.get_num_updates(),
-        "--patience": 0 < patience <= counters(trainer)["patience_runs"],
-        "--stop-time-hours": (
-            0 < limits.stop_time_hours * 3600 < extra_state.get("previous_training_time", 0)
-        ),
+        "--patience": 0 < cfg.patience <= current(trainer)["patience_runs"],
+        "--stop-time-hours": 0 < limits.stop_time_hours < hours,
+        "--max-epoch": 0 < limits.max_epoch < epoch_itr.next_epoch_idx,
+        "--stop-min-lr": trainer.get_lr() <= limits.stop_min_lr,
     }
     return next((flag for flag, is_reached in reached.items() if is_reached), None)
-
-
-def skip_training(trainer: Any) -> None:
-    """Let fairseq-train end in its usual way, without entering an epoch."""
-    trainer.cfg.optimization.max_epoch = -1  # 0 is no limit

@@ -1,13 +1,11 @@
 """Warnings for settings that run, but will not do what their user hopes. Each is given once."""
 
 import logging
-from argparse import Namespace
-from pathlib import Path
 
 from torch import Tensor
 
-from ..objective.proposals.hamming import edit_limit
-from ..objective.sampling import Sampler
+from .proposals.hamming import edit_limit
+from .sampling import Sampler
 
 logger = logging.getLogger(__name__)
 
@@ -15,18 +13,6 @@ _NEARLY_ALL = 0.9
 _MOSTLY_NOISE = 0.5  # edits per word
 _COLLAPSED = 0.1  # the paper's settings give about 0.5, and --logp-norm none about 0.03
 _WINDOW = 10  # updates; one batch of long sentences is no collapse
-
-
-def check_starting_point(args: Namespace) -> None:
-    """For a proposal that samples from the model, given the flags of fairseq-train."""
-    named = args.finetune_from_model or args.continue_once
-    resumes = any(Path(args.save_dir).glob("checkpoint*.pt")) or Path(args.restore_file).is_file()
-    if not named and not resumes:
-        logger.warning(
-            "--proposal %s learns from the model's own samples, and an untrained model's earn no "
-            "reward. Start from a trained one with --finetune-from-model CHECKPOINT.",
-            args.proposal,
-        )
 
 
 class Adviser:

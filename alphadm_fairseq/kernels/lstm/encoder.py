@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .lstm_cell import Cells, Inputs, Packing
+from .cell import Cells, Inputs, Packing
 
 
 class _Recurrence(torch.autograd.Function):

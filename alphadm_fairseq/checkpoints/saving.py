@@ -1,7 +1,6 @@
 """fairseq's naming and pruning of checkpoints, over writes that a kill cannot tear."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -9,23 +8,11 @@ from typing import Any
 from fairseq import checkpoint_utils
 from fairseq.file_io import PathManager
 
+from ..common.patching import replaced
 from . import files
 
 
-@contextmanager
-def replaced(owner: Any, **values: Any) -> Iterator[None]:
-    """Set attributes of `owner` for the length of the block."""
-    before = {name: getattr(owner, name) for name in values}
-    try:
-        for name, value in values.items():
-            setattr(owner, name, value)
-        yield
-    finally:
-        for name, value in before.items():
-            setattr(owner, name, value)
-
-
-class _WholeCopies(PathManager):
+class _AtomicCopies(PathManager):
     """fairseq copies onto checkpoint_last.pt and checkpoint_best.pt in place."""
 
     @staticmethod
@@ -44,7 +31,7 @@ def save(
 ) -> None:
     # Asked to write in the background, fairseq would make neither the last nor the best copy.
     with (
-        replaced(checkpoint_utils, PathManager=_WholeCopies, torch_persistent_save=_write),
+        replaced(checkpoint_utils, PathManager=_AtomicCopies, torch_persistent_save=_write),
         replaced(cfg, write_checkpoints_asynchronously=False),
     ):
         stock_save(cfg, trainer, epoch_itr, score)

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .lstm_cell import Cells, Packing
-from .precision import compute_dtype, without_autocast
+from ..precision import compute_dtype, without_autocast
+from .cell import Cells, Packing
 
 
 class Layer(NamedTuple):

@@ -7,10 +7,27 @@ from fairseq.models.lstm import AttentionLayer
 from torch import Tensor
 from torch.nn.functional import linear
 
-from ..kernels import lstm_decoder, lstm_encoder
-from ..kernels.lstm_cell import Inputs, Packing
+from ..kernels.lstm import decoder as lstm_decoder
+from ..kernels.lstm import encoder as lstm_encoder
+from ..kernels.lstm.cell import Inputs, Packing
+from .base import FusedPath, Source, linear_parts, without_padding
 
 EncoderOut = tuple[Tensor, Tensor, Tensor, Tensor]  # as fairseq's LSTMEncoder returns it
+
+
+class LstmPath(FusedPath):
+    def output_layer(self) -> tuple[Tensor, Tensor | None] | None:
+        decoder = self.model.decoder
+        if decoder.adaptive_softmax is None and decoder.share_input_output_embed:
+            return decoder.embed_tokens.weight, None
+        return linear_parts(getattr(decoder, "fc_out", None))
+
+    def features(self, source: Source, inputs: Tensor, host_mask: Tensor) -> Tensor:
+        decoder, encoded = self.model.decoder, encode(self.model.encoder, **source)
+        if can_decode(decoder, host_mask):
+            return decode(decoder, encoded, inputs, host_mask)
+        encoded = self.for_each_row(encoded, len(source["src_tokens"]), len(inputs))
+        return without_padding(decoder.extract_features(inputs, encoded)[0], host_mask)
 
 
 def _embed(part: Any, tokens: Tensor) -> Inputs:

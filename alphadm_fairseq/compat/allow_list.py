@@ -6,9 +6,10 @@ no code of the file's choosing.
 
 import argparse
 import collections
-import functools
 import typing
 from typing import Any
+
+from ..common.patching import patch
 
 
 def _loads_weights_only() -> bool:
@@ -42,10 +43,9 @@ def allow_configs_in_broadcasts(distributed_utils: Any) -> None:
     """On a resume, rank 0 sends the others the checkpoint with its config in omegaconf's types."""
     if not _loads_weights_only():
         return
-    original = distributed_utils._broadcast_object_slow
 
-    @functools.wraps(original)
-    def broadcast(*args: Any, **kwargs: Any) -> Any:
+    @patch(distributed_utils, "_broadcast_object_slow")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
         import torch
         from omegaconf import DictConfig, ListConfig, base, nodes
 
@@ -56,5 +56,3 @@ def allow_configs_in_broadcasts(distributed_utils: Any) -> None:
         present = torch.serialization.get_safe_globals()
         with torch.serialization.safe_globals([kind for kind in needed if kind not in present]):
             return original(*args, **kwargs)
-
-    distributed_utils._broadcast_object_slow = broadcast

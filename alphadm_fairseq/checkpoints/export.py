@@ -1,18 +1,15 @@
 """A checkpoint for people without the plugin: weights and plain data, under fairseq's own names."""
 
 from argparse import Namespace
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from fairseq import models, tasks
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
 
+from ..common.errors import require
 from ..compat.record import KEY, record_in
-from .config import CRITERION, CriterionConfig, SamplingConfig
-from .durable import files
-from .durable.files import CheckpointError
-from .schedule import DevDecayConfig
+from . import files
 
 # fairseq reads these sections of a checkpoint when it decodes or validates.
 _SECTIONS = (
@@ -26,43 +23,38 @@ _LOCAL = {
     *("plasma_path", "quantization_config_path", "distributed_init_method", "ema_seed_model"),
     *("encoder_embed_path", "decoder_embed_path", "embed_path"),
 }
-_OURS = {
-    entry.name
-    for kind in (SamplingConfig, CriterionConfig, DevDecayConfig)
-    for entry in fields(kind)
-} - {"_name", "sentence_avg"}
 
 
 def export(checkpoint: Path, out: Path, overwrite: bool = False) -> None:
-    """Raises CheckpointError. `out` appears whole or not at all."""
     state = files.read(checkpoint)
-    if out.is_dir():
-        raise CheckpointError(f"{out} is a folder; name a file, such as {out / 'model.pt'}")
-    if out.exists() and out.samefile(checkpoint):
-        raise CheckpointError(f"{out} is the checkpoint itself; name another file")
-    if out.exists() and not overwrite:
-        raise CheckpointError(f"{out} exists; name another file, or give --overwrite to replace it")
+    require(not out.is_dir(), f"{out} is a folder; name a file, such as {out / 'model.pt'}")
+    if out.exists():
+        require(not out.samefile(checkpoint), f"{out} is the checkpoint itself; name another file")
+        require(overwrite, f"{out} exists; name another file, or give --overwrite to replace it")
     exported = _for_stock_fairseq(state, checkpoint)
     out.parent.mkdir(parents=True, exist_ok=True)
     files.write(exported, out)
 
 
 def _for_stock_fairseq(state: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
-    saved, record = state.get("cfg") or {}, record_in(state.get("task_state"))
+    saved, record = state.get("cfg") or {}, record_in(state)
     task, criterion = _plain(saved.get("task")), _plain(saved.get("criterion"))
-    if not _is_translation(task.get("_name")) and not record:
-        raise CheckpointError(
-            f"{checkpoint} is not of fairseq 0.12's translation task or of ours; only those export"
-        )
-    if criterion.get("_name") == CRITERION or record.get("objective"):
+    require(
+        record or tasks.TASK_REGISTRY.get(task.get("_name")) is TranslationTask,
+        f"{checkpoint} is not of fairseq 0.12's translation task or of ours; only those export",
+    )
+    stock = TranslationConfig.__dataclass_fields__
+    # An old-style model has the whole command line among its flags.
+    of_training = {*task, *criterion, *_plain(saved.get("lr_scheduler"))} - {*stock, "sentence_avg"}
+    if criterion.get("_name") == "alpha_divergence" or record.get("objective"):
         criterion = {"_name": "cross_entropy", "sentence_avg": criterion["sentence_avg"]}
 
-    task = {name: x for name, x in task.items() if name in TranslationConfig.__dataclass_fields__}
+    task = {name: x for name, x in task.items() if name in stock}
     task["_name"] = "translation"
     for side, dictionary in record.get("dictionaries", {}).items():
         task[f"{side}_lang"] = dictionary["lang"]  # A folder of dictionaries has no pair to infer.
 
-    model = {name: x for name, x in _plain(saved["model"]).items() if name not in _OURS}
+    model = {name: x for name, x in _plain(saved["model"]).items() if name not in of_training}
     arch = _stock_architecture(model.get("_name") or model["arch"], checkpoint)
     names = {"arch": arch, "task": task["_name"], "criterion": criterion["_name"]}
     model |= {name: x for name, x in names.items() if name in model} | {"_name": arch}
@@ -102,18 +94,14 @@ def _plain(section: Any) -> dict[str, Any]:
     }
 
 
-def _is_translation(name: str | None) -> bool:
-    return tasks.TASK_REGISTRY.get(name) is TranslationTask
-
-
 def _stock_architecture(arch: str, checkpoint: Path) -> str:
     """An architecture only fills in sizes, which the checkpoint has: its model's name will do."""
     kind = models.ARCH_MODEL_REGISTRY.get(arch)
-    if kind is None or not kind.__module__.startswith("fairseq."):
-        raise CheckpointError(
-            f"{checkpoint} has --arch {arch}, which neither fairseq nor this plugin defines; "
-            "pass it on as it is, with the --user-dir that it was trained with"
-        )
+    require(
+        kind is not None and kind.__module__.startswith("fairseq."),
+        f"{checkpoint} has --arch {arch}, which neither fairseq nor this plugin defines; "
+        "pass it on as it is, with the --user-dir that it was trained with",
+    )
     sizes = models.ARCH_CONFIG_REGISTRY.get(arch)
     is_stock = sizes is None or sizes.__module__.startswith("fairseq.")
     return arch if is_stock else models.ARCH_MODEL_NAME_REGISTRY[arch]
