@@ -10,11 +10,13 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
-from ..corpus.errors import InputError
+from ..corpus.errors import InputError, writing
+from ..corpus.parallel import STOP_SIGNALS
 from . import export, prepare, prepare_iwslt14, report, score, sweep, translate
 
 COMMANDS = {
@@ -54,25 +56,61 @@ def _log_only_warnings(name: str) -> None:
             handler.setFormatter(logging.Formatter(f"{name}: warning: %(message)s"))
 
 
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """A scheduler's SIGTERM and a closed terminal unwind as Ctrl-C does, removing partial output.
+
+    The command then ends with the signal's status, whatever error a library has made of it.
+    """
+    received: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        received.append(number)
+        if number == signal.SIGINT:
+            raise KeyboardInterrupt
+        if len(received) == 1:  # A closed terminal sends two, and the clean-up must finish.
+            sys.exit(128 + number)
+
+    previous = {
+        number: signal.signal(number, stop)
+        for number in STOP_SIGNALS
+        if signal.getsignal(number) != signal.SIG_IGN  # as under nohup
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        if received:
+            sys.exit(128 + received[0])
+
+
+def _flush() -> None:
+    try:
+        with writing("standard output"):
+            sys.stdout.flush()
+    except (InputError, BrokenPipeError):  # Python would try again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     args = _build_parser().parse_args(argv)
     name = f"alphadm {args.command}"
     _log_only_warnings(name)
-    # A scheduler's SIGTERM must unwind as Ctrl-C does, so that partial output is removed.
-    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        COMMANDS[args.command].run(args)
-        sys.stdout.flush()
+        with _stoppable():
+            try:
+                COMMANDS[args.command].run(args)
+            finally:
+                _flush()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as in `alphadm translate ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (InputError, OSError) as error:
         print(f"{name}: error: {error}", file=sys.stderr)
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     return 0

@@ -44,7 +44,7 @@ def add_output(parser: ArgumentParser) -> None:
     """The flags of the commands that make a data folder."""
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the data folder to make")
-    add("--overwrite", action="store_true", help="replace DIR if it holds prepared data")
+    add("--overwrite", action="store_true", help="replace DIR; its dictionaries go to DIR.old-N")
     add("--bpe", type=positive, metavar="N", help="split words with N merges, learnt jointly")
     add(
         "--workers",

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="P",
-        help="the files P.SRC and P.TGT, plain or with .gz, or one tab-separated file P",
+        help="the files P.SRC and P.TGT, or one table P (tabs, |||, .csv or .jsonl)",
     )
     add("--valid", type=Path, metavar="P", help="default: held out of the training text")
     add("--test", type=Path, metavar="P", help="default: held out too, if there is no --valid")
@@ -45,6 +45,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help=f"rarer words become <unk> (default: {Processing.min_count}, or 1 with --bpe)",
     )
+    add(
+        "--keep-overlap",
+        action="store_true",
+        help="keep training pairs whose source is in --valid or --test",
+    )
     add_encoding(parser)
 
 
@@ -53,11 +58,13 @@ def run(args: Namespace) -> None:
         args.source_lang,
         args.target_lang,
         tokenized=args.tokenized,
+        spacing_marks=not args.tokenized,
         lowercase=args.lowercase,
         bpe=args.bpe,
         max_length=args.max_length,
         max_ratio=args.max_ratio,
         min_count=args.min_count or (1 if args.bpe else Processing.min_count),
+        keep_overlap=args.keep_overlap,
     )
     manifest = prepare_files(
         {split: getattr(args, split) for split in SPLITS if getattr(args, split)},

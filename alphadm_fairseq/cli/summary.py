@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..corpus.manifest import Manifest
-from ..corpus.prepare import DROPPED
+from ..corpus.writer import DROPPED
 
 
 def print_table(rows: Sequence[Sequence[str | int]]) -> None:
@@ -36,7 +36,7 @@ def print_summary(manifest: Manifest, out: Path) -> None:
         "blank": "with a blank side",
         "length": f"with more than {processing.max_length} tokens on a side",
         "ratio": f"with a length ratio above {processing.max_ratio:g}",
-        "repeat": "with the source of a held-out pair",
+        "repeat": "with a source that the valid or test set has",
     }
     listed = f", listed in {out / DROPPED}" if manifest.dropped else ""
     print(f"Training pairs dropped: {sum(manifest.dropped.values()):,}{listed}")

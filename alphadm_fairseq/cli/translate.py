@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..corpus.errors import writing
 from ..corpus.progress import progress
 from ..corpus.reader import STDIN, Text
 from ..corpus.translate import Translator
@@ -37,6 +38,7 @@ def run(args: Namespace) -> None:
     lines = translator.translate(text, args.batch_size)
     if not sys.stdout.isatty():
         lines = progress(lines, "translating", text.lines, " lines")
-    for line in lines:
-        sys.stdout.buffer.write(f"{line}\n".encode())  # UTF-8 in every locale
-        sys.stdout.buffer.flush()
+    with writing("standard output"):
+        for line in lines:
+            sys.stdout.buffer.write(f"{line}\n".encode())  # UTF-8 in every locale
+            sys.stdout.buffer.flush()

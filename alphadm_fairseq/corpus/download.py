@@ -5,7 +5,7 @@ import http.client
 import urllib.request
 from pathlib import Path
 
-from .errors import InputError
+from .errors import InputError, writing
 from .progress import progress
 
 _BLOCK = 1 << 16
@@ -17,7 +17,11 @@ def download(url: str, path: Path) -> None:
     if not url.startswith(("https://", "http://")):
         raise InputError(f"--url {url} must begin with https:// or http://")
     try:
-        with urllib.request.urlopen(url, timeout=_PATIENCE) as reply, path.open("wb") as file:
+        with (
+            writing(path.parent),
+            urllib.request.urlopen(url, timeout=_PATIENCE) as reply,
+            path.open("wb") as file,
+        ):
             size = reply.length
             with progress(None, "downloading", size, "B") as bar:
                 while block := reply.read(_BLOCK):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from .download import download, require_checksum
-from .errors import InputError
+from .errors import InputError, writing
 from .manifest import Manifest, Processing
 from .output import check_destination
 from .pairs import Pair
@@ -51,7 +51,7 @@ def prepare_iwslt14(
 ) -> Manifest:
     """`release` is the archive or its folder. None downloads it, and checks its checksum."""
     check_destination(out, overwrite)
-    with tempfile.TemporaryDirectory(prefix="alphadm-") as scratch:
+    with writing(tempfile.gettempdir()), tempfile.TemporaryDirectory(prefix="alphadm-") as scratch:
         folder = _locate(release, url, sha256, Path(scratch))
         train = _read(folder, _TRAIN, _training_text)
         test = [pair for name in _TESTS for pair in _read(folder, name, _test_text)]
@@ -65,6 +65,7 @@ def prepare_iwslt14(
         max_length=50,
         max_ratio=1.5,
         min_count=1 if bpe else 3,
+        keep_overlap=True,
     )
     return prepare(
         {"train": train, "test": test},

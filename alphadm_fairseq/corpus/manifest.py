@@ -10,20 +10,24 @@ from .errors import InputError
 from .versioned import instance, load
 
 MANIFEST = "manifest.json"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
 class Processing:
+    """The defaults of the fields that version 1 lacks are what that version did."""
+
     source_lang: str
     target_lang: str
     tokenized: bool = False  # The text came tokenised, and is only split at spaces.
     strict_moses: bool = False  # Split words at ’ and at combining marks, as Moses itself does.
+    spacing_marks: bool = False  # Tokens say where the spaces were; see text/spacing.py.
     lowercase: bool = False
     bpe: int | None = None  # merges to learn
     max_length: int = 250  # tokens a side, before BPE
     max_ratio: float = 9.0
     min_count: int = 2
+    keep_overlap: bool = True  # Train also on sources that a given valid or test set has.
 
     def __post_init__(self) -> None:
         for flag, lang in zip(("-s", "-t"), self.languages, strict=True):
@@ -54,6 +58,7 @@ class SplitCounts:
 
 @dataclass(frozen=True)
 class Manifest:
+    version: int
     processing: Processing
     splits: dict[str, SplitCounts]
     vocabulary: list[int]  # words, without control symbols and fillers
@@ -62,7 +67,7 @@ class Manifest:
     files: list[str]
 
     def save(self, folder: Path) -> None:
-        record = json.dumps({"version": VERSION, **asdict(self)}, indent=2)
+        record = json.dumps(asdict(self), indent=2)
         (folder / MANIFEST).write_text(record + "\n", encoding="utf-8")
 
     @classmethod

@@ -1,13 +1,19 @@
-"""Makes a data folder appear whole or not at all."""
+"""Makes a data folder appear atomically, and keeps what models of the one before need."""
 
+import itertools
+import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import InputError
+from ..plugin.stored_text import BPE_CODES
+from .errors import InputError, writing
 from .manifest import MANIFEST, Manifest
+
+logger = logging.getLogger(__name__)
 
 
 def refuse_path_separator(out: Path) -> None:
@@ -54,11 +60,13 @@ def whole_folder(out: Path, overwrite: bool) -> Iterator[Path]:
         raise InputError(
             f"cannot make a folder in {place.parent} ({error.strerror}); give another --out"
         ) from error
-    with partial as scratch:
+    with writing(out), partial as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
         yield new
         check_destination(out, overwrite)  # Much time may have passed.
+        if (place / MANIFEST).exists():
+            _keep_vocabulary(place, new)
         try:
             if place.exists():
                 place.rename(old)
@@ -66,3 +74,22 @@ def whole_folder(out: Path, overwrite: bool) -> Iterator[Path]:
         finally:
             if old.exists() and not place.exists():
                 old.rename(place)
+
+
+def _vocabulary(folder: Path) -> dict[str, bytes]:
+    paths = [*folder.glob("dict.*.txt"), *folder.glob(BPE_CODES)]
+    return {path.name: path.read_bytes() for path in paths}
+
+
+def _keep_vocabulary(old: Path, new: Path) -> None:
+    """Copy what a model trained on `old` needs to a folder beside it, unless `new` has the same."""
+    before, after = ((Manifest.load(x).processing, _vocabulary(x)) for x in (old, new))
+    if before == after:
+        return
+    copy = new.with_name("vocabulary")
+    copy.mkdir()
+    for name in (MANIFEST, *before[1]):
+        shutil.copy2(old / name, copy)
+    names = (old.with_name(f"{old.name}.old-{number}") for number in itertools.count(1))
+    kept = copy.rename(next(path for path in names if not os.path.lexists(path)))
+    logger.warning("for a model that was trained on the replaced data, give --data %s", kept)

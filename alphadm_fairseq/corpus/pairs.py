@@ -1,4 +1,4 @@
-"""Sentence pairs, from two aligned files or one tab-separated file."""
+"""Sentence pairs, from two aligned files or one table."""
 
 import logging
 import re
@@ -7,12 +7,15 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from ..text.scripts import is_unsegmented
 from .errors import InputError
-from .reader import Text, clean
+from .reader import COMPRESSED, Text
+from .tables import open_table
 
 logger = logging.getLogger(__name__)
 
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_ENDINGS = [text + packed for text in ("", ".txt") for packed in ("", *COMPRESSED)]
+_SAMPLE = 1000  # pairs, from which a side's script is told
 
 
 class Pair(NamedTuple):
@@ -56,99 +59,57 @@ class TwoFiles:
         return map(Pair, range(1, len(self) + 1), self._source, self._target)
 
 
-class Table:
-    """A source, a tab and a target on each line, as a script or a spreadsheet writes them.
+class OneFile:
+    """The rows of a table, all checked when it is opened."""
 
-    Under a heading that names the two, they can stand in any columns.
-    """
-
-    def __init__(self, text: Text, source_lang: str, target_lang: str) -> None:
+    def __init__(self, text: Text, languages: tuple[str, str]) -> None:
         text.require_text()
-        self._text = text
-        self._columns, self._width, self._skipped = (0, 1), 2, 0
-        self._find_heading((source_lang.lower(), target_lang.lower()), ("source", "target"))
-        if not len(self):
+        self._rows = open_table(text, languages)
+        self._length = sum(1 for _ in self._rows())
+        if not self._length:
             raise InputError(f"{text.name} has a heading and 0 pairs; check the file")
-        self._quoted = self._is_quoted()
 
     def __len__(self) -> int:
-        return self._text.filled - self._skipped
+        return self._length
 
     def __iter__(self) -> Iterator[Pair]:
-        for number, cells in enumerate(self._rows(), self._skipped + 1):
-            yield Pair(number, *map(self._unquote, cells))
-
-    def _cells(self) -> Iterator[tuple[int, list[str]]]:
-        for number, line in enumerate(islice(self._text.uncleaned(), self._text.filled), 1):
-            yield number, [clean(cell) for cell in line.split("\t")]
-
-    def _find_heading(self, *headings: tuple[str, str]) -> None:
-        """The first row with two cells of text may be one. Any row above it is then a title."""
-        rows = (row for row in self._cells() if sum(map(bool, row[1])) >= 2)
-        number, cells = next(rows, (0, []))
-        names = [cell.strip('"').lower() for cell in cells]
-        for source, target in headings:
-            if source in names and target in names:
-                self._columns = names.index(source), names.index(target)
-                self._width = max(i for i, name in enumerate(names, 1) if name)
-                self._skipped = number
-        if self._skipped > 1:
-            logger.warning(
-                "%s has its heading on line %d; the lines above it are left out",
-                *(self._text.name, number),
-            )
-
-    def _rows(self) -> Iterator[list[str]]:
-        """The source and the target of each row below the heading."""
-        for number, cells in islice(self._cells(), self._skipped, None):
-            if not any(cells):
-                yield ["", ""]
-            elif len(cells) >= self._width and not any(cells[self._width :]):
-                yield [cells[column] for column in self._columns]
-            else:
-                raise self._text.error(
-                    number,
-                    f"expected {self._width} columns with tabs between them, but found "
-                    f"{len(cells)}; mend the line, name the columns in a heading (source, target "
-                    "and any others), or give the prefix of two files, one for each language",
-                )
-
-    def _is_quoted(self) -> bool:
-        """Whether quotes are a spreadsheet's: all in its form, and some doubled or on all cells."""
-        cells = enclosed = 0
-        well_formed, doubled = True, False
-        for cell in (cell for row in self._rows() for cell in row if cell):
-            quoted = _QUOTED.fullmatch(cell) is not None
-            cells, enclosed = cells + 1, enclosed + quoted
-            well_formed &= quoted or '"' not in cell
-            doubled |= '""' in cell
-        if well_formed and 0 < enclosed < cells and not doubled:
-            logger.warning(
-                "%s has quotes around %d of its %d cells, and they are kept as text; "
-                "if a spreadsheet added them, export it with quotes on all cells or on none",
-                *(self._text.name, enclosed, cells),
-            )
-        return well_formed and (doubled or enclosed == cells)
-
-    def _unquote(self, cell: str) -> str:
-        if self._quoted and cell.startswith('"'):
-            return cell[1:-1].replace('""', '"').strip()
-        return cell
+        return (Pair(number, *cells) for number, cells in self._rows())
 
 
 def open_pairs(prefix: Path, source_lang: str, target_lang: str, encoding: str | None) -> Pairs:
-    """PREFIX.LANG or PREFIX.LANG.gz for each language, or else the tab-separated file PREFIX."""
-    source, target = (_side(prefix, lang) for lang in (source_lang, target_lang))
+    """The files PREFIX.LANG, with any of the usual endings, or else the table PREFIX."""
+    languages = source_lang, target_lang
+    pairs = _find(prefix, languages, encoding)
+    if all(pair.source == pair.target for pair in pairs):
+        raise InputError(
+            f"{prefix} has the same text as {source_lang} and as {target_lang}; "
+            "check whether one side was copied over the other"
+        )
+    _, *sides = zip(*islice(pairs, _SAMPLE), strict=True)
+    for lang, lines in zip(languages, sides, strict=True):
+        if is_unsegmented(lines):
+            raise InputError(
+                f"the {lang} side of {prefix} has no spaces between its words; split it first "
+                "with a word segmenter for that language, or into characters"
+            )
+    return pairs
+
+
+def _find(prefix: Path, languages: tuple[str, str], encoding: str | None) -> Pairs:
+    source, target = (_side(prefix, lang) for lang in languages)
     if source.exists() or target.exists():
         return TwoFiles(Text(source, encoding), Text(target, encoding))
+    side = re.fullmatch(rf"(.+)\.({'|'.join(languages)})({'|'.join(_ENDINGS)})", str(prefix))
+    if side and all(_side(Path(side[1]), lang).exists() for lang in languages):
+        raise InputError(f"{prefix} is one language's file; give the prefix of both, {side[1]}")
     if prefix.exists() and not prefix.is_dir():
-        return Table(Text(prefix, encoding), source_lang, target_lang)
+        return OneFile(Text(prefix, encoding), languages)
     raise InputError(
-        f"found neither {source} and {target} (plain or .gz) nor a tab-separated file {prefix}; "
-        "check the name"
+        f"found neither {source} and {target} (also with .txt, or compressed) nor a table "
+        f"{prefix}; check the name"
     )
 
 
 def _side(prefix: Path, lang: str) -> Path:
-    plain, zipped = Path(f"{prefix}.{lang}"), Path(f"{prefix}.{lang}.gz")
-    return zipped if zipped.exists() and not plain.exists() else plain
+    paths = [Path(f"{prefix}.{lang}{ending}") for ending in _ENDINGS]
+    return next(filter(Path.exists, paths), paths[0])

@@ -1,21 +1,22 @@
-"""A map over several processes that keeps its order and reads only a little ahead."""
+"""A map over several processes that keeps its order and reads only a little ahead.
 
-import multiprocessing
+The pool is PyTorch's DataLoader. The standard library's pools read all of their input first, and
+their workers, like joblib's, print tracebacks on Ctrl-C or outlive a parent that is killed.
+"""
+
 import os
 import signal
 import sys
-import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
 
-_CHUNK = 500
-_GRACE = 10  # seconds
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+CHUNK = 500  # items that a worker is given at once
 
 
 def available_cores() -> int:
@@ -23,43 +24,46 @@ def available_cores() -> int:
 
 
 def ordered_map(function: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
-    """``map(function, items)``. The standard library's pools would read all of `items` first."""
+    from torch.utils.data import DataLoader
+
+    if workers < 2:
+        return map(function, items)
     rest = iter(items)
-    chunks = iter(lambda: list(islice(rest, _CHUNK)), [])
-    first = list(islice(chunks, workers))
-    if len(first) < 2:
-        yield from map(function, chain(*first, rest))
-        return
-    # A forked worker starts at once; any other kind imports torch again.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    pool = ProcessPoolExecutor(len(first), context, initializer=_follow_parent)
-    pending: deque[Future[list[B]]] = deque()
+    dataset: Any = _Results(function)
+    loader = DataLoader(
+        dataset,
+        batch_size=None,
+        sampler=iter(lambda: list(islice(rest, CHUNK)), []),
+        num_workers=workers,
+        collate_fn=list,
+        worker_init_fn=_leave_signals_to_parent,
+    )
+    with _signals_postponed():
+        return chain.from_iterable(iter(loader))
+
+
+class _Results:
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __getitem__(self, chunk: list[Any]) -> Iterator[Any]:
+        return map(self._function, chunk)
+
+
+def _leave_signals_to_parent(worker: int) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def _signals_postponed() -> Iterator[None]:
+    """Python discards an exception that a handler raises while it forks."""
+    received: list[int] = []
+    previous = {x: signal.signal(x, lambda x, _: received.append(x)) for x in STOP_SIGNALS}
     try:
-        for chunk in chain(first, chunks):
-            pending.append(pool.submit(_apply, function, chunk))
-            if len(pending) > 2 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _apply(function: Callable[[A], B], chunk: list[A]) -> list[B]:
-    return [function(item) for item in chunk]
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # A scheduler signals the whole group, and a worker that died in the middle of a result would
-    # hang the pool. So the parent gets time to end it in order.
-    signal.signal(signal.SIGTERM, lambda number, frame: signal.alarm(_GRACE))
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def watch() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

@@ -5,43 +5,28 @@ tokenise, filter, hold out, count, learn subwords, binarise.
 """
 
 import functools
-import json
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
 from .. import __version__
 from ..plugin.stored_text import BPE_CODES, text_path
+from ..text.spacing import without_marks
 from .binarise import Written, binarise, build_dictionary
 from .errors import InputError
-from .manifest import Manifest, Processing, SplitCounts
+from .manifest import VERSION, Manifest, Processing, SplitCounts
 from .output import check_destination, files_in, whole_folder
-from .pairs import Pair, Pairs, open_pairs
-from .parallel import ordered_map
+from .pairs import Pairs, open_pairs
+from .parallel import CHUNK, available_cores, ordered_map
 from .progress import progress
 from .splits import HoldOut, by_hash
 from .subwords import Subwords, learn_codes
-from .tokenizer import base_language, tokenizers
-
-logger = logging.getLogger(__name__)
+from .tokenizer import encode_pair
+from .writer import Row, TextWriter, create, read_lines
 
 SPLITS = ("train", "valid", "test")
-DROPPED = "dropped.jsonl"  # In a table, a spreadsheet would take = and " in the text as syntax.
-_WITHOUT_SPACES = frozenset("bo ja km lo my th zh".split())
-
-
-class _Row(NamedTuple):
-    """No field has a tab or a line end: the reader has turned them into spaces."""
-
-    line: str
-    source: str
-    target: str
-    source_words: str
-    target_words: str
 
 
 def prepare_files(
@@ -59,13 +44,6 @@ def prepare_files(
         split: open_pairs(prefix, *processing.languages, encoding)
         for split, prefix in prefixes.items()
     }
-    for lang in processing.languages:
-        if base_language(lang) in _WITHOUT_SPACES and not processing.tokenized:
-            logger.warning(
-                "%s is written without spaces, so whole phrases will be taken for words; "
-                "split both sides into words first, and give --tokenized",
-                lang,
-            )
     missing = [split for split in SPLITS if split not in given]
     hold_out = by_hash(missing) if "valid" in missing else None
     return prepare(given, hold_out, processing, out, overwrite=overwrite, workers=workers)
@@ -82,15 +60,15 @@ def prepare(
 ) -> Manifest:
     """Only ``given["train"]`` is filtered: the other sets keep every line, in order."""
     with whole_folder(out, overwrite) as folder:
-        with _TextWriter(folder, processing) as writer:
-            for split, pairs in given.items():
-                tokenised = ordered_map(functools.partial(_tokenise, processing), pairs, workers)
-                rows = progress(tokenised, f"tokenising {split}", len(pairs), " pairs")
-                if split == "train":
-                    _write_training(rows, processing, hold_out, writer, folder.parent / "kept")
-                else:
-                    for row in rows:
-                        writer.keep(split, row)
+        with TextWriter(folder, processing) as writer:
+            scored: set[str] = set()
+            for split in sorted(given.keys() - {"train"}):
+                for row in _tokenised(given[split], processing, workers, split):
+                    writer.keep(split, row)
+                    if not processing.keep_overlap:
+                        scored.add(without_marks(row.source_words))
+            rows = _tokenised(given["train"], processing, workers, "train")
+            _write_training(rows, processing, scored, hold_out, writer, folder.parent / "kept")
 
         dictionaries, vocabulary = _write_dictionaries(folder, processing)
         splits = {
@@ -100,6 +78,7 @@ def prepare(
         }
         software = {name: version(name) for name in ("fairseq", "sacremoses", "subword-nmt")}
         manifest = Manifest(
+            version=VERSION,
             processing=processing,
             splits=splits,
             vocabulary=vocabulary,
@@ -111,86 +90,51 @@ def prepare(
     return manifest
 
 
-def _tokenise(processing: Processing, pair: Pair) -> _Row:
-    source, target = tokenizers(processing)
-    words = source.encode(pair.source), target.encode(pair.target)
-    return _Row(str(pair.line), pair.source, pair.target, *words)
+def _tokenised(pairs: Pairs, processing: Processing, workers: int, split: str) -> Iterator[Row]:
+    workers = min(workers, available_cores(), len(pairs) // CHUNK)
+    rows = ordered_map(functools.partial(encode_pair, processing), pairs, workers)
+    return map(Row._make, progress(rows, f"tokenising {split}", len(pairs), " pairs"))
 
 
-def _create(path: Path) -> TextIO:
-    path.parent.mkdir(exist_ok=True)
-    return path.open("w", encoding="utf-8", newline="\n")
-
-
-def _lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8", newline="\n") as file:
-        yield from (line[:-1] for line in file)
-
-
-class _TextWriter(ExitStack):
-    """Writes each pair to the text files of its split, or to the list of dropped pairs."""
-
-    def __init__(self, folder: Path, processing: Processing) -> None:
-        super().__init__()
-        self.kept: Counter[str] = Counter()
-        self.dropped: Counter[str] = Counter()
-        self._folder, self._languages = folder, processing.languages
-        self._files: dict[str, list[TextIO]] = {}
-        self._dropped = self.enter_context(_create(folder / DROPPED))
-
-    def keep(self, split: str, row: _Row) -> None:
-        if split not in self._files:
-            self._files[split] = [
-                self.enter_context(_create(text_path(self._folder, split, lang, form)))
-                for form in ("raw", "tok")
-                for lang in self._languages
-            ]
-        for file, text in zip(self._files[split], row[1:], strict=True):
-            file.write(text + "\n")
-        self.kept[split] += 1
-
-    def drop(self, reason: str, row: _Row) -> None:
-        pair = {"line": int(row.line), "reason": reason, "source": row.source, "target": row.target}
-        print(json.dumps(pair, ensure_ascii=False), file=self._dropped)
-        self.dropped[reason] += 1
-
-
-def _fault(row: _Row, processing: Processing) -> str | None:
-    """Why a pair is not fit to train on, by the rules of Moses's clean-corpus-n.perl."""
+def _fault(row: Row, processing: Processing, scored: set[str]) -> str | None:
+    """Why a pair is not fit to train on. The limits are those of Moses's clean-corpus-n.perl."""
     short, long = sorted(len(words.split()) for words in (row.source_words, row.target_words))
     if short == 0:
         return "blank"
     if long > processing.max_length:
         return "length"
-    return "ratio" if long / short > processing.max_ratio else None
+    if long / short > processing.max_ratio:
+        return "ratio"
+    return "repeat" if without_marks(row.source_words) in scored else None
 
 
 def _write_training(
-    rows: Iterable[_Row],
+    rows: Iterable[Row],
     processing: Processing,
+    scored: set[str],
     hold_out: HoldOut | None,
-    writer: _TextWriter,
+    writer: TextWriter,
     scratch: Path,
 ) -> None:
-    with _create(scratch) as file:
+    with create(scratch) as file:
         for row in rows:
-            if fault := _fault(row, processing):
+            if fault := _fault(row, processing, scored):
                 writer.drop(fault, row)
             else:
                 file.write("\t".join(row) + "\n")
     if not scratch.stat().st_size:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in writer.dropped.items())
-        raise InputError(
-            f"every training pair was dropped ({reasons}); "
-            "check the files, or raise --max-length or --max-ratio"
-        )
+        remedy = "check the files, or raise --max-length or --max-ratio"
+        if writer.dropped["repeat"]:
+            remedy = "give a --valid and --test with other sentences, or --keep-overlap"
+        raise InputError(f"every training pair was dropped ({reasons}); {remedy}")
 
-    def fit() -> Iterator[_Row]:
-        return (_Row(*line.split("\t")) for line in _lines(scratch))
+    def fit() -> Iterator[Row]:
+        return (Row(*line.split("\t")) for line in read_lines(scratch))
 
-    place = hold_out(row.source_words for row in fit()) if hold_out else None
+    place = hold_out(without_marks(row.source_words) for row in fit()) if hold_out else None
     for number, row in enumerate(fit(), 1):
-        split = place(number, row.source_words) if place else "train"
+        split = place(number, without_marks(row.source_words)) if place else "train"
         if split is None:
             writer.drop("repeat", row)
         else:
@@ -201,7 +145,9 @@ def _write_training(
 def _write_dictionaries(folder: Path, processing: Processing) -> tuple[list[Any], list[int]]:
     """One dictionary a language, and its number of words. Subwords are learnt on both at once."""
     counts = [
-        Counter(w for line in _lines(text_path(folder, "train", lang, "tok")) for w in line.split())
+        Counter(
+            w for line in read_lines(text_path(folder, "train", lang, "tok")) for w in line.split()
+        )
         for lang in processing.languages
     ]
     if processing.bpe:
@@ -216,7 +162,7 @@ def _write_dictionaries(folder: Path, processing: Processing) -> tuple[list[Any]
                 "give more text, or a lower --min-count"
             )
         dictionaries.append(build_dictionary(seen, processing.min_count))
-        with _create(folder / f"dict.{lang}.txt") as file:
+        with create(folder / f"dict.{lang}.txt") as file:
             dictionaries[-1].save(file)
     return dictionaries, sizes
 
@@ -226,7 +172,7 @@ def _write_binaries(
 ) -> SplitCounts:
     sides: list[Written] = []
     for lang, dictionary in zip(processing.languages, dictionaries, strict=True):
-        lines = _lines(text_path(folder, split, lang, "tok"))
+        lines = read_lines(text_path(folder, split, lang, "tok"))
         lines = progress(lines, f"binarising {split}.{lang}", pairs, " lines")
         if processing.bpe:
             subwords = Subwords(folder / BPE_CODES, dictionary.indices)
@@ -244,7 +190,7 @@ def _write_binaries(
 
 
 def _saved(sentences: Iterable[list[str]], path: Path) -> Iterator[list[str]]:
-    with _create(path) as file:
+    with create(path) as file:
         for words in sentences:
             file.write(" ".join(words) + "\n")
             yield words

@@ -5,10 +5,15 @@ from typing import Any, NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
 
+from ..text.pieces import detect_subwords, join_subwords
+from ..text.scripts import is_unsegmented, unspaced_language
+from ..text.spacing import detokenize, without_marks
+from .errors import InputError
 from .pairs import TwoFiles
 from .reader import Text
 
-_LONGEST_MEAN_WORD = 15  # characters; more suggests a script that is written without spaces
+TOKENIZERS = ("13a", "intl", "char", "zh", "ja-mecab", "ko-mecab")  # Others need a download.
+_BY_LANGUAGE = {None: "13a", "zh": "zh", "ja": "ja-mecab"}
 
 
 class Score(NamedTuple):
@@ -17,21 +22,58 @@ class Score(NamedTuple):
     warnings: list[str]
 
 
-def bleu_metric(tokenized: bool, lowercase: bool = False) -> BLEU:
+def bleu_metric(tokenized: bool, lowercase: bool = False, tokenizer: str = "13a") -> BLEU:
     """With `tokenized`, multi-bleu.perl's figure: words end at spaces, and nothing is smoothed."""
-    return BLEU(
-        lowercase=lowercase,
-        tokenize="none" if tokenized else "13a",
-        smooth_method="none" if tokenized else "exp",
-        force=True,  # The warnings below name our own flags.
-    )
+    try:
+        metric = BLEU(
+            lowercase=lowercase,
+            tokenize="none" if tokenized else tokenizer,
+            smooth_method="none" if tokenized else "exp",
+            force=True,  # The warnings below name our own flags.
+        )
+    except RuntimeError as error:
+        raise InputError(
+            f"sacreBLEU scores this language with {tokenizer}, which is not installed; run "
+            f"pip install 'sacrebleu[{tokenizer[:2]}]', or give --tokenizer char"
+        ) from error
+    if tokenized:
+        metric.tokenizer = without_marks
+    return metric
 
 
 def score(
-    hypotheses: Text, references: Text, *, tokenized: bool = False, lowercase: bool = False
+    hypotheses: Text,
+    references: Text,
+    *,
+    tokenized: bool = False,
+    lowercase: bool = False,
+    tokenizer: str | None = None,
 ) -> Score:
-    _, outputs, truths = zip(*TwoFiles(hypotheses, references), strict=True)
-    metric = bleu_metric(tokenized, lowercase)
+    """`tokenizer` is sacreBLEU's, for raw text. By default it follows the references' script."""
+    _, pieces, true_pieces = zip(*TwoFiles(hypotheses, references), strict=True)
+    truths = _joined(true_pieces, ())
+    outputs = _joined(pieces, truths)
+    warnings = []
+    if tokenized:
+        for text, lines in ((references, truths), (hypotheses, outputs)):
+            if is_unsegmented(lines):
+                raise InputError(
+                    f"{text.name} has no spaces between its words; leave out --tokenized, "
+                    "or split both files into words"
+                )
+    else:
+        tokenizer = tokenizer or _BY_LANGUAGE.get(unspaced_language(truths))
+        if tokenizer is None:
+            raise InputError(
+                f"{references.name} is in a script without spaces, for which sacreBLEU has no "
+                "default; give --tokenizer char, or split both files and give --tokenized"
+            )
+        if _looks_tokenized(outputs) and _looks_tokenized(truths) is False:
+            outputs = list(map(detokenize, outputs))
+            warnings.append("the hypotheses look tokenised, so they were detokenised")
+    warnings += _doubts(outputs, truths, tokenized, lowercase)
+
+    metric = bleu_metric(tokenized, lowercase, tokenizer or "none")
     result = metric.corpus_score(outputs, [truths])
     signature = metric.get_signature().format()
     record = {
@@ -44,8 +86,20 @@ def score(
         "hypothesis_length": result.sys_len,
         "reference_length": result.ref_len,
     }
-    warnings = list(_doubts(outputs, truths, tokenized, lowercase))
     return Score(result.format(width=2, signature=signature), record, warnings)
+
+
+def _joined(lines: Sequence[str], words: Sequence[str]) -> list[str]:
+    """`lines` without subwords. A token that stands in the lines `words` is no sign of them."""
+    tokens, known = ({token for line in text for token in line.split()} for text in (lines, words))
+    scheme = detect_subwords(tokens - known)
+    return [join_subwords(line, scheme) for line in lines]
+
+
+def _looks_tokenized(lines: Sequence[str]) -> bool | None:
+    """None if no line ends in a full stop."""
+    stops = [without_marks(line) for line in lines if line.endswith(".")]
+    return 2 * sum(line.endswith(" .") for line in stops) > len(stops) if stops else None
 
 
 def _doubts(
@@ -53,16 +107,11 @@ def _doubts(
 ) -> Iterator[str]:
     """Signs that the two files were processed differently, which makes the score meaningless."""
     for name, lines in (("hypotheses", outputs), ("references", truths)):
-        stops = [line for line in lines if line.endswith(".")]
-        looks_tokenized = 2 * sum(line.endswith(" .") for line in stops) > len(stops)
-        if stops and looks_tokenized and not tokenized:
+        looks_tokenized = _looks_tokenized(lines)
+        if looks_tokenized and not tokenized:
             yield f"the {name} look tokenised; detokenise them, or give --tokenized"
-        if stops and tokenized and not looks_tokenized:
+        if looks_tokenized is False and tokenized:
             yield f"the {name} do not look tokenised; tokenise them, or leave out --tokenized"
-    if sum("@@ " in line for line in outputs) > sum("@@ " in line for line in truths):
-        yield "the hypotheses hold subwords (@@); decode with --remove-bpe"
-    if sum(map(len, truths)) > _LONGEST_MEAN_WORD * sum(len(line.split()) for line in truths):
-        yield "the references have few spaces; split both files into words, and give --tokenized"
     cased = [any(line != line.lower() for line in lines) for lines in (outputs, truths)]
     if cased[0] != cased[1] and not lowercase:
         yield "only one of the files has capital letters; to ignore case, give --lowercase"

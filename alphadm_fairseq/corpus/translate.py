@@ -16,9 +16,10 @@ from fairseq.dataclass.configs import GenerationConfig
 
 from ..plugin.decoding import has_attention
 from ..plugin.flags import TaskConfig
-from ..plugin.stored_text import BPE_CODES
+from ..plugin.stored_text import BPE_CODES, subwords_in
 from ..plugin.task import RamlAugmentedTranslationTask
 from ..text.pieces import join_subwords
+from ..text.spacing import without_marks
 from .errors import InputError
 from .manifest import Manifest, Processing
 from .subwords import Subwords
@@ -36,11 +37,11 @@ class Translator:
     def __init__(
         self, checkpoint: Path, data: Path, *, beam: int, lenpen: float, cpu: bool = False
     ) -> None:
-        prepared = Manifest.load(data).processing
+        manifest = Manifest.load(data)
         with _loading(checkpoint, data):
             state = checkpoint_utils.load_checkpoint_to_cpu(str(checkpoint))
             trained = state["cfg"].task
-        processing = _in_direction(prepared, trained, checkpoint, data)
+        processing = _in_direction(manifest.processing, trained, checkpoint, data)
         self._source, self._target = tokenizers(processing)
         self._task = _build_task(data, *processing.languages)
         self._known = frozenset(self._task.src_dict.indices)  # Copying adds to the dictionary.
@@ -48,9 +49,11 @@ class Translator:
         self._expected = f"{processing.source_lang} text" + (
             ", tokenised and cased as the training text was" if processing.tokenized else ""
         )
-        self._subwords = None
-        if processing.bpe:
-            self._subwords = Subwords(data / BPE_CODES, self._known)
+        self._marks = processing.spacing_marks
+        self._split = Subwords(data / BPE_CODES, self._known).split if processing.bpe else str.split
+        self._scheme = "none"
+        if processing.bpe or (processing.tokenized and manifest.version > 1):
+            self._scheme = subwords_in(data, processing.target_lang)
 
         self._cuda = torch.cuda.is_available() and not cpu
         with _loading(checkpoint, data):
@@ -79,8 +82,7 @@ class Translator:
             )
 
     def _parts(self, number: int, line: str) -> list[str]:
-        words = self._source.encode(line)
-        tokens = self._subwords.split(words) if self._subwords else words.split()
+        tokens = [x for word in self._source.encode(line).split() for x in self._pieces(word)]
         self._tokens += len(tokens)
         self._unknown += sum(token not in self._known for token in tokens)
         parts = cut(tokens, self._limit)
@@ -90,6 +92,14 @@ class Translator:
                 *(number, len(tokens), len(parts)),
             )
         return [" ".join(part) for part in parts]
+
+    def _pieces(self, word: str) -> list[str]:
+        """Spacing or an apostrophe that the training text lacked does not make a word unknown."""
+        forms = [word]
+        if self._marks:
+            bare = without_marks(word)
+            forms += [bare, bare.replace("’", "&apos;"), bare.replace("&apos;", "’")]
+        return next(filter(self._known.issuperset, map(self._split, forms)), self._split(word))
 
     def _decode(self, sources: list[str], batch_size: int) -> list[str]:
         tokens, lengths = self._task.get_interactive_tokens_and_lengths(sources, str)
@@ -102,7 +112,7 @@ class Translator:
             results = self._task.inference_step(self._generator, [self._model], batch)
             for index, (best, *_) in zip(batch["id"].tolist(), results, strict=True):
                 text = self._task.tgt_dict.string(best["tokens"].cpu())
-                outputs[index] = join_subwords(text, "subword_nmt") if self._subwords else text
+                outputs[index] = join_subwords(text, self._scheme)
         return outputs
 
 
@@ -113,7 +123,8 @@ def cut(tokens: list[str], limit: int) -> list[list[str]]:
     parts: list[list[str]] = [[]]
     for token in tokens:
         part = parts[-1]
-        if len(part) == limit or (part and part[-1] in _SENTENCE_ENDS and token[0].isalnum()):
+        ends = part and without_marks(part[-1]) in _SENTENCE_ENDS and token[0].isalnum()
+        if len(part) == limit or ends:
             parts.append([])
         parts[-1].append(token)
     return parts

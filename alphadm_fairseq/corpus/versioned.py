@@ -12,13 +12,13 @@ T = TypeVar("T")
 
 
 def load(path: Path, version: int, build: Callable[[dict[str, Any]], T], remedy: str) -> T:
-    """`remedy` is what to do about a damaged file."""
+    """`version` is the newest that `build` reads. `remedy` is what to do about a damaged file."""
     try:
         record = json.loads(path.read_bytes())
-        if record["version"] != version:
+        if record["version"] not in range(1, version + 1):
             raise InputError(
-                f"{path} has format version {record['version']}, and this release reads version "
-                f"{version}; upgrade alphadm-fairseq"
+                f"{path} has format version {record['version']}, and this release reads up to "
+                f"version {version}; upgrade alphadm-fairseq"
             )
         return build(record)
     except (ValueError, TypeError, KeyError, AttributeError) as error:

@@ -57,8 +57,13 @@ def plain_words(line: str) -> list[str]:
     return _plain(line).split()
 
 
+def without_marks(line: str) -> str:
+    """A tokenised line as Moses would write it."""
+    return line.replace(JOIN, "").replace(SPACE, "")
+
+
 def _plain(text: str) -> str:
-    text = text.replace(JOIN, "").replace(SPACE, "").replace(_GUARD, "")
+    text = without_marks(text).replace(_GUARD, "")
     return _ESCAPED.sub(lambda escape: _UNESCAPE[escape[0]], text) if "&" in text else text
 
 

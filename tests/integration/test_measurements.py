@@ -88,7 +88,7 @@ def test_a_sweep_of_the_example_config_takes_the_stored_runs_for_its_own(sweep, 
 
     def prepare(folder):
         splits = [f"--{split}={text / split}" for split in ("train", "valid", "test")]
-        flags = ["-s", "de", "-t", "en", "--tokenized", *PREPARE[corpus]]
+        flags = ["-s", "de", "-t", "en", "--tokenized", "--keep-overlap", *PREPARE[corpus]]
         alphadm("prepare", *flags, *splits, "--out", folder / "data")
 
     data = once(f"whole-{corpus}", prepare) / "data"

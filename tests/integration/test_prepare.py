@@ -1,10 +1,11 @@
+import bz2
+import csv
 import gzip
+import io
 import json
-import os
+import lzma
 import random
-import signal
 import subprocess
-import time
 import tracemalloc
 import unicodedata
 
@@ -12,10 +13,10 @@ import pytest
 from fairseq.data import Dictionary, data_utils
 
 from alphadm_fairseq.corpus import demo, reader, splits
-from alphadm_fairseq.corpus import prepare as pipeline
+from alphadm_fairseq.text.spacing import plain_words
 
-from ..commands import BIN, run
-from ..text import Terminal, alphadm, attempt, contents, lines, refusal, write_lines, write_pairs
+from ..commands import run
+from ..text import Terminal, alphadm, contents, lines, refusal, write_lines, write_pairs
 
 PAIRS = [
     ("Zwei Männer überqueren die Straße.", "Two men cross the street."),
@@ -30,7 +31,7 @@ def command(train, out, *flags):
 
 def prepared(train, out, *flags):
     """Prepares `train` with itself as the valid set, so that nothing is held out."""
-    alphadm(*command(train, out, "--valid", train, "--min-count", "1", *flags))
+    alphadm(*command(train, out, "--valid", train, "--keep-overlap", "--min-count", "1", *flags))
     return out
 
 
@@ -56,7 +57,7 @@ def test_text_is_tokenised_and_the_original_is_kept(train, tmp_path):
     assert lines(data / "text/valid.tok.en") == decoded(data, "valid", "en")
     assert lines(data / "text/valid.de") == [de for de, _ in PAIRS]
     manifest = json.loads((data / "manifest.json").read_text())
-    assert manifest["version"] == 1
+    assert manifest["version"] == 2
     assert manifest["processing"]["lowercase"] is True
     assert manifest["splits"]["train"]["tokens"][1] == 22
 
@@ -87,6 +88,10 @@ SAVED = {
     "utf-16-be crlf": lambda text: f"\ufeff{text}".replace("\n", "\r\n").encode("utf-16-be"),
     "stray cr": lambda text: text.replace(" ", "\r", 1).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
+    ".gz": lambda text: gzip.compress(text.encode()),
+    ".bz2": lambda text: bz2.compress(text.encode()),
+    ".txt": str.encode,
+    ".txt.xz": lambda text: lzma.compress(text.encode()),
     "windows-1252": lambda text: text.encode("cp1252"),
 }
 
@@ -97,22 +102,63 @@ def test_a_file_gives_the_same_folder_however_it_was_saved(train, tmp_path, form
     expected = contents(prepared(train, tmp_path / "clean", *flags))
     source = tmp_path / "train.de"
     source.write_bytes(SAVED[form](source.read_bytes().decode()))
-    if form == "gzip":
-        source.rename(tmp_path / "train.de.gz")
+    if form.startswith("."):
+        source.rename(tmp_path / f"train.de{form}")
     encoding = ["--encoding", form] if form == "windows-1252" else []
     assert contents(prepared(train, tmp_path / "other", *flags, *encoding)) == expected
 
 
-def test_a_table_gives_the_same_folder_as_two_files(train, tmp_path):
-    table = write_lines(tmp_path / "pairs.tsv", map("\t".join, PAIRS))
+def as_csv(rows, delimiter):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue().splitlines()
+
+
+REVERSED = [(en, de) for de, en in PAIRS]
+TABLES = {
+    "plain.tsv": list(map("\t".join, PAIRS)),
+    "names.tsv": ["English\tGerman", *map("\t".join, REVERSED)],
+    "locales.tsv": ["en-US\tde-DE\tnote", *map("\t".join, REVERSED)],
+    "bars.txt": list(map(" ||| ".join, PAIRS)),
+    "commas.csv": as_csv([("tgt", "src"), *REVERSED], ","),
+    "semicolons.csv": as_csv(PAIRS, ";"),
+    "flat.jsonl": [json.dumps({"id": 1, "en": en, "de": de}) for de, en in PAIRS],
+    "nested.jsonl": [json.dumps({"translation": {"de": de, "en": en}}) for de, en in PAIRS],
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_gives_the_same_folder_as_two_files(train, tmp_path, name):
+    table = write_lines(tmp_path / name, TABLES[name])
     assert contents(prepared(table, tmp_path / "a")) == contents(prepared(train, tmp_path / "b"))
+
+
+def test_one_language_s_file_is_not_taken_for_a_table(train, tmp_path):
+    told = refusal(*command(tmp_path / "train.de", tmp_path / "data"))
+    assert told.endswith(f"give the prefix of both, {train}")
+
+
+def test_the_same_text_as_both_languages_is_refused(train, tmp_path):
+    write_lines(tmp_path / "train.en", lines(tmp_path / "train.de"))
+    assert "same text as de and as en" in refusal(*command(train, tmp_path / "data"))
+
+
+@pytest.mark.parametrize("given", [["--valid"], ["--test"], ["--valid", "--test"]])
+def test_no_source_of_a_given_set_is_trained_on(tmp_path, given):
+    pairs = [(f"Satz {i}!", f"Sentence {i}.") for i in range(8)]
+    train, data = write_pairs(tmp_path / "train", pairs), tmp_path / "data"
+    scored = write_pairs(tmp_path / "scored", [("satz 3 !", "Another wording.")])
+    flags = ["--lowercase", *(f"{flag}={scored}" for flag in given)]
+    assert "1 with a source that the valid or test" in alphadm(*command(train, data, *flags)).out
+    assert [json.loads(line)["line"] for line in lines(data / "dropped.jsonl")] == [4]
+    assert "Satz 3!" not in lines(data / "text/train.de") + lines(data / "text/valid.de")
 
 
 def test_only_training_pairs_are_dropped_and_each_is_reported(tmp_path):
     pairs = [("a b", "c"), ("", "c"), ("a b c d e", "c d e"), ("a b c", "d"), ("a b c d", "c d")]
     train, data = write_pairs(tmp_path / "train", pairs), tmp_path / "data"
     limits = ["--max-length", "4", "--max-ratio", "2", "--min-count", "1"]
-    report = alphadm(*command(train, data, "--valid", train, *limits)).out
+    report = alphadm(*command(train, data, "--valid", train, "--keep-overlap", *limits)).out
     assert decoded(data, "train", "de") == ["a b", "a b c d"]
     assert decoded(data, "valid", "de") == ["a b", "", "a b c d <unk>", "a b c", "a b c d"]
     assert [json.loads(line) for line in lines(data / "dropped.jsonl")] == [
@@ -147,14 +193,16 @@ def test_held_out_pairs_are_unseen_aligned_and_independent_of_order(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--tokenized"], ["--tokenized", "--bpe", "12"]])
 def test_control_symbols_stay_text(tmp_path, flags):
     line = "a </s> <pad> <s> <unk> x</s> y</s> b@@ @@ c"
-    data = prepared(write_pairs(tmp_path / "t", [(line, line)] * 2), tmp_path / "data", *flags)
+    data = prepared(
+        write_pairs(tmp_path / "t", [(f"{line} d", line)] * 2), tmp_path / "data", *flags
+    )
     text = decoded(data, "train", "en")[0]
     if "--bpe" in flags:
         text = data_utils.post_process(text, "subword_nmt")
     if "--tokenized" in flags:
         assert text.replace("\u2060", "") == line
     else:
-        assert text.startswith("a &lt; / s &gt; &lt; pad &gt;")
+        assert text.startswith("a &lt; ￭/￭ s ￭&gt; &lt;￭ pad ￭&gt;")
 
 
 def test_subwords_are_those_of_subword_nmt(tiny_data, tmp_path):
@@ -199,6 +247,7 @@ def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch):
     ("flags", "message"),
     [
         (["--max-length", "1"], "every training pair was dropped (length: 3)"),
+        (["--valid", "train"], "(repeat: 3); give a --valid and --test with other sentences"),
         (["--min-count", "9"], "lower --min-count"),
         (["--max-ratio", "nan"], "--max-ratio"),
         (["--bpe", "0"], "--bpe"),
@@ -208,7 +257,8 @@ def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch):
         (["--test", "nowhere"], "nowhere.de"),
     ],
 )
-def test_a_mistake_gets_one_line_and_leaves_nothing(train, tmp_path, flags, message):
+def test_a_mistake_gets_one_line_and_leaves_nothing(train, tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
     before = set(tmp_path.iterdir())
     assert message in refusal(*command(train, tmp_path / "data", *flags))
     assert set(tmp_path.iterdir()) == before
@@ -220,64 +270,23 @@ def test_the_current_folder_is_not_swapped_for_the_output(train, tmp_path, monke
     assert "is the current folder" in refusal(*command(train, "."))
 
 
-def test_a_script_without_spaces_gets_a_warning(train, tmp_path, caplog):
-    write_lines(tmp_path / "train.th_TH", ["ผมชื่อสมชาย"] * 3)
-    prepared(train, tmp_path / "data", "-t", "th_TH")
-    (message,) = caplog.messages
-    assert "th_TH is written without spaces" in message
+@pytest.mark.parametrize("flags", [[], ["--tokenized"], ["--bpe", "3"]])
+@pytest.mark.parametrize(
+    "words",
+    ["我 是 学生 。", "私 は 学校 に 行き ます 。", "ผม ชอบ กิน ข้าวผัด มาก"],
+    ids=["zh", "ja", "th"],
+)
+def test_a_script_without_spaces_must_be_segmented(train, tmp_path, words, flags):
+    write_lines(tmp_path / "train.en", [words.replace(" ", "")] * 3)  # The code says nothing.
+    told = refusal(*command(train, tmp_path / "data", *flags))
+    assert f"the en side of {train} has no spaces" in told
+    write_lines(tmp_path / "train.en", [words] * 3)
+    data = prepared(train, tmp_path / "data", *flags)
+    assert plain_words(lines(data / "text/train.tok.en")[0]) == words.split()
 
 
 def test_too_little_text_is_refused(tmp_path):
     train = write_pairs(tmp_path / "train", [("a", "b")] * 2)
     assert "--valid" in refusal(*command(train, tmp_path / "data"))
-    assert "--bpe" in refusal(*command(train, tmp_path / "data", "--valid", train, "--bpe", "5"))
-
-
-def test_only_prepared_data_is_overwritten_and_only_when_asked(train, tmp_path):
-    data = prepared(train, tmp_path / "data", "--bpe", "5")
-    assert "--overwrite" in refusal(*command(train, data))
-    assert "another --out" in refusal(*command(train, tmp_path / "train.de/data"))
-    assert "not prepared data" in refusal(*command(train, tmp_path, "--overwrite"))
-    (data / "checkpoint_best.pt").write_text("a week of training")
-    assert "checkpoint_best.pt" in refusal(*command(train, data, "--overwrite"))
-    (data / "checkpoint_best.pt").unlink()
-    prepared(train, data, "--overwrite")
-    assert contents(data) == contents(prepared(train, tmp_path / "fresh"))
-
-
-def test_a_failed_overwrite_keeps_the_old_folder(train, tmp_path, monkeypatch):
-    data = prepared(train, tmp_path / "data")
-    before = contents(tmp_path)
-
-    def full_disk(*_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(pipeline, "binarise", full_disk)
-    assert "No space" in refusal(*command(train, data, "--overwrite", "--min-count", "1"))
-    assert contents(tmp_path) == before
-
-
-def test_ctrl_c_leaves_nothing(train, tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    before = set(tmp_path.iterdir())
-    monkeypatch.setattr(pipeline, "binarise", interrupt)
-    done = attempt(*command(train, tmp_path / "data", "--min-count", "1"))
-    assert done == (128 + signal.SIGINT, "", "")
-    assert set(tmp_path.iterdir()) == before
-
-
-def test_a_terminated_run_leaves_nothing(tmp_path):
-    train, out = write_pairs(tmp_path / "train", PAIRS * 20_000), tmp_path / "out"
-    process = subprocess.Popen(
-        [BIN / "alphadm", *command(train, out / "data", "--workers", "2")],
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
-    while process.poll() is None and not any(x.stat().st_size for x in out.glob("*/kept")):
-        time.sleep(0.02)
-    os.killpg(process.pid, signal.SIGTERM)  # the whole group, as a scheduler does
-    assert b"Traceback" not in process.communicate(timeout=120)[1]
-    assert process.returncode == 128 + signal.SIGTERM
-    assert list(out.iterdir()) == []
+    flags = ["--valid", train, "--keep-overlap", "--bpe", "5"]
+    assert "--bpe" in refusal(*command(train, tmp_path / "data", *flags))

@@ -89,6 +89,17 @@ def test_subword_models_read_and_write_what_fairseq_generate_does(model, tmp_pat
     assert "other dictionaries" in refusal("translate", checkpoint, "--data", model[0])
 
 
+def test_subwords_that_came_with_the_text_are_joined(model, tmp_path):
+    ours, theirs, text = tmp_path / "ours", tmp_path / "theirs", model[0] / "text"
+    common = ["prepare", "-s=de", "-t=en", "--tokenized", "--min-count=1"]
+    alphadm(*common, "--train", text / "test.tok", "--bpe=40", "--out", ours)
+    splits = ["--train", ours / "text/train.bpe", "--valid", ours / "text/valid.bpe"]
+    alphadm(*common, *splits, "--out", theirs)
+    checkpoint = untrained_model(ours, tmp_path / "model.pt", *LSTM)  # The dictionaries are equal.
+    expected = translate((ours, checkpoint), (ours / "text/train.tok.de").read_bytes())
+    assert translate((theirs, checkpoint), (ours / "text/train.bpe.de").read_bytes()) == expected
+
+
 def test_a_folder_is_used_in_the_direction_that_it_was_trained_in(model, tmp_path):
     data, _ = model
     back = untrained_model(data, tmp_path / "back.pt", *LSTM, "-s", "en", "-t", "de")
@@ -113,7 +124,7 @@ def test_wrong_files_are_refused_by_name(model, tmp_path):
     torch.save({"model": tmp_path}, tmp_path / "object.pt")
     assert "other than weights" in refusal("translate", tmp_path / "object.pt", "--data", data)
     assert "manifest.json does not exist" in refusal("translate", checkpoint, "--data", tmp_path)
-    for manifest, message in [('{"version": 2}', "format version 2"), ("[", "is damaged")]:
+    for manifest, message in [('{"version": 3}', "format version 3"), ("[", "is damaged")]:
         (tmp_path / "manifest.json").write_text(manifest)
         assert message in refusal("translate", checkpoint, "--data", tmp_path)
 

@@ -18,5 +18,4 @@ def test_an_endless_input_is_read_only_a_little_ahead():
     numbers = itertools.count()
     results = ordered_map(str, numbers, workers=2)
     assert next(results) == "0"
-    results.close()
     assert next(numbers) < 5000

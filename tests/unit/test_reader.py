@@ -64,7 +64,7 @@ def test_an_encoding_named_for_the_other_file_does_not_garble_unicode(read, save
     [
         (b"a\n" * 9000 + b"M\xe4nner\n", None, "file.de, line 9001: .*--encoding windows-1252"),
         (b"a\rb\rM\xe4nner\r", None, "line 3: .*--encoding"),
-        ("ä\n".encode() + b"\xe4\n", "cp1252", "line 2: not UTF-8, though other lines are"),
+        ("ä\n".encode() + b"\xe4\n", "cp1252", "line 2: not utf-8; correct the line"),
         (b"a\n\x81\n", "cp1252", "line 2: not cp1252"),
         ("Männer\n".encode("utf-16-le"), None, "line 1: .*--encoding utf-16-le"),
         ("Männer\n".encode("utf-16-le"), "cp1252", "line 1: .*NUL"),
@@ -72,8 +72,10 @@ def test_an_encoding_named_for_the_other_file_does_not_garble_unicode(read, save
         (b"a\rb\rc\rd\re\n", None, "line 1: both CR and LF"),
         ((b"a" * 999 + b"\r") * 2000 + b"c\nd\n", None, "line 2001: both CR and LF"),
         (b"a\n" + b"b" * (MAX_LINE + 1), None, "line 2: longer than 1,000,000"),
-        (gzip.compress(b"a\n" * 99, mtime=0)[:-9], None, "file.de is a damaged gzip"),
-        (b"PK\x03\x04rest", None, "not plain or gzipped text"),
+        (gzip.compress(b"a\n" * 99, mtime=0)[:-9], None, "file.de is damaged"),
+        (b"PK\x03\x04\x14\x00\xe4rest", None, "not plain text; unpack an archive"),
+        (("a\n" * 9000).encode("utf-16") + b"\x00\xdca\x00", None, "line 9001: not utf-16"),
+        (b"\xfd7zXZ\x00 and no more", None, "file.de is damaged"),
     ],
     ids=lambda value: str(value)[:30],
 )

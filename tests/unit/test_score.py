@@ -3,8 +3,10 @@ import math
 from collections import Counter
 
 import pytest
+from sacrebleu.tokenizers import tokenizer_ja_mecab
 
 from alphadm_fairseq.corpus import demo
+from alphadm_fairseq.corpus.score import bleu_metric
 
 from ..commands import run
 from ..text import alphadm, as_written, refusal, write_lines
@@ -69,10 +71,8 @@ def test_lowercase_ignores_case(files):
 @pytest.mark.parametrize(
     ("hypothesis", "reference", "flags", "warning"),
     [
-        ("a dog .", "a dog.", [], "hypotheses look tokenised"),
+        ("a dog.", "a dog .", [], "references look tokenised"),
         ("a dog .", "a dog.", ["--tokenized"], "references do not look tokenised"),
-        ("a do@@ g .", "a dog .", ["--tokenized"], "--remove-bpe"),
-        ("我是学生" * 5, "我是学生" * 5, [], "few spaces"),
         ("a dog.", "A dog.", [], "--lowercase"),
     ],
 )
@@ -81,6 +81,56 @@ def test_files_that_were_processed_differently_get_a_warning(
 ):
     (message,) = alphadm("score", *files([hypothesis], [reference]), *flags).err.splitlines()
     assert warning in message
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "reference", "flags"),
+    [
+        ("a big red do@@ g .", "a big red dog .", ["--tokenized"]),
+        ("a big red dog .", "a b@@ ig red dog .", ["--tokenized"]),
+        ("▁a ▁big ▁red ▁do g .", "a big red dog.", []),
+        ("a do@@ g " + " ".join(map(str, range(99))), "a dog " + " ".join(map(str, range(99))), []),
+        ("at 10 :￭ 30 now ␣.", "at 10 : 30 now .", ["--tokenized"]),
+        ("it &apos;s at 10 :￭ 30 now .", "it's at 10:30 now.", []),
+    ],
+    ids=["bpe", "in references", "sentencepiece", "one split word", "marks", "tokenised"],
+)
+def test_subwords_marks_and_escapes_are_not_scored(files, hypothesis, reference, flags):
+    assert "= 100.00" in alphadm("score", *files([hypothesis], [reference]), *flags).out
+
+
+def test_the_metric_of_reports_does_not_count_marks():
+    result = bleu_metric(tokenized=True).corpus_score(["a :￭ b c"], [["a ␣: b c"]])
+    assert result.score == pytest.approx(100)
+
+
+CHINESE = ["我今天在学校学习中文。"], ["我今天在学校学习英文。"]
+JAPANESE = ["私は今日学校に行きます。"], ["私は明日学校に行きます。"]
+THAI = ["ผมชอบกินข้าวผัดมาก"], ["ฉันชอบกินข้าวผัดมาก"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "ours", "theirs"),
+    [(CHINESE, [], ["-l", "en-zh"]), (THAI, ["--tokenizer", "char"], ["-tok", "char"])],
+)
+def test_a_script_without_spaces_gets_sacrebleu_s_figure(files, texts, ours, theirs):
+    hyp, ref = files(*texts)
+    expected = run("sacrebleu", ref, "-i", hyp, "-f", "text", "-w", "2", *theirs).stdout
+    assert alphadm("score", hyp, ref, *ours) == (0, expected, "")
+
+
+@pytest.mark.parametrize(
+    ("texts", "flags", "message"),
+    [
+        (JAPANESE, [], "pip install 'sacrebleu[ja]'"),
+        (THAI, [], "give --tokenizer char"),
+        (CHINESE, ["--tokenized"], "ref has no spaces between its words"),
+        ((CHINESE[0], ["我 今天 在 学校"]), ["--tokenized"], "hyp has no spaces between its words"),
+    ],
+)
+def test_words_that_cannot_be_found_are_not_scored(files, monkeypatch, texts, flags, message):
+    monkeypatch.setattr(tokenizer_ja_mecab, "MeCab", None)
+    assert message in refusal("score", *files(*texts), *flags)
 
 
 def test_unequal_files_are_refused(files):
