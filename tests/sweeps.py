@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 
 from alphadm_fairseq.experiments.records import Plan, PlannedSystem, Result, Run
 
@@ -28,6 +29,18 @@ def commands(output, program):
 
 def value(words, flag):
     return words[len(words) - words[::-1].index(flag)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def wait_for_an_epoch(sweep):
+    """Until some run has saved its first."""
+    wait_for(lambda: any(b"| train |" in x.read_bytes() for x in sweep.glob("runs/*/train.log")))
 
 
 def made_up_sweep(folder, scores, baselines=None, alphas=None):

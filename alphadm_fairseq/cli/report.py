@@ -3,13 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..experiments.config import SPLITS
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("sweep", type=Path, metavar="DIR", help="the --out of alphadm sweep")
-    add("--split", choices=SPLITS, help="(default: test, if the sweep scores it)")
+    add("--split", choices=["valid", "test"], help="(default: test, if the sweep scores it)")
     add("--out", type=Path, metavar="FOLDER", help="where to write (default: DIR/report)")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..corpus.errors import InputError
 from ..corpus.output import refuse_path_separator
-from ..experiments import config, planning
+from ..lock import FolderInUse, exclusive
 from .arguments import positive
 
 
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..experiments import launchers, sweep  # submitit, which no other command needs
+    from ..experiments import cluster, config, launchers, planning, sweep  # slow to load
 
     refuse_path_separator(args.out)
     settings = config.load(args.config, args.data)
@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
     left = [job for job in jobs if job.undecoded()]
     launcher: launchers.Launcher = launchers.Local(args.jobs, len(left))
     if args.cluster:
-        launcher = launchers.Submitit(args.cluster, settings, args.out, args.jobs or len(left))
+        launcher = cluster.Cluster(args.cluster, settings, args.out, args.jobs or len(left))
     print(f"# {len(jobs)} runs, of which {len(jobs) - len(left)} are done", flush=True)
     if args.dry_run:
         for job in left:
@@ -46,8 +46,13 @@ def run(args: Namespace) -> None:
             commands += [job.decode_command(*decoding) for decoding in job.undecoded()]
             print(f"\n# {job.label}", *map(shlex.join, commands), sep="\n")
         return
-    plan.save(args.out)
-    failed = sweep.run(left, launcher)
+    args.out.mkdir(parents=True, exist_ok=True)
+    try:
+        with exclusive(args.out):
+            plan.save(args.out)
+            failed = sweep.run(left, launcher)
+    except FolderInUse as error:
+        raise InputError(f"--out: {error}") from error
     print(f"For tables and plots: alphadm report {shlex.quote(str(args.out))}")
     if failed:
         names = "; ".join(job.label for job in failed)

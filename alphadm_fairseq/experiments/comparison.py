@@ -5,14 +5,16 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
+from unittest import mock
 
-from sacrebleu.significance import PairedTest
+from sacrebleu import significance
 from scipy import stats
 
 from ..corpus.reader import Text
 from ..corpus.score import bleu_metric
 
 FAR = 1.5  # BLEU; healthy seeds differ by tenths, and a run whose attention never formed by ten
+TRIALS = 1000
 
 
 class Difference(NamedTuple):
@@ -31,16 +33,21 @@ def difference(scores: Sequence[float], baseline: Sequence[float]) -> Difference
     return Difference(mean, (float(low), float(high)) if low < high else None)
 
 
+def _p_with_ties(shuffled: Any, observed: float) -> float:
+    """sacreBLEU counts only the trials beyond the observed difference, so that two systems which
+    differ in one sentence, or in none, get the smallest p there is. Equal trials count too."""
+    return (int((shuffled >= observed - 1e-9).sum()) + 1) / (len(shuffled) + 1)
+
+
 def paired_p(baseline: Path, others: Sequence[Path]) -> list[float]:
-    """The p-value of sacreBLEU's paired bootstrap, for each file of translations."""
+    """The two-sided p-value of approximate randomisation, for each file of translations."""
     systems: list[tuple[str, Sequence[str]]]
     systems = [(str(path), list(Text(path))) for path in (baseline, *others)]
     references = [list(Text(baseline.with_suffix(".ref")))]
-    metric = bleu_metric(tokenized=True)
-    _, results = PairedTest(systems, {"BLEU": metric}, references, test_type="bs")()
-    base, *tested = cast(list[Any], results["BLEU"])
-    # sacreBLEU counts the resamples strictly beyond the difference, so a tie can look significant.
-    return [1.0 if x.score == base.score else float(x.p_value) for x in tested]
+    metrics = {"BLEU": bleu_metric(tokenized=True)}
+    with mock.patch.object(significance, "_compute_p_value", _p_with_ties):
+        _, results = significance.PairedTest(systems, metrics, references, "ar", TRIALS)()
+    return [x.p_value for x in cast(list[Any], results["BLEU"][1:])]
 
 
 def far_from_siblings(scores: Mapping[int, float]) -> list[int]:

@@ -1,5 +1,6 @@
 """What a sweep has found so far, on one split."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,14 @@ class Findings:
     def doubts(self) -> Iterator[str]:
         """Finished runs that a reader should look at."""
         beam = self.plan.beams[-1]
+        for name in ("alphadm-fairseq", "fairseq", "torch"):
+            versions = Counter(x.software.get(name) for x in self._results.values() if x)
+            if len(versions) > 1:
+                counts = ", ".join(f"{count} with {x}" for x, count in versions.items())
+                yield (
+                    f"The runs were trained with different versions of {name}: {counts}. "
+                    "To train them all with one, use a new --out."
+                )
         for system in self.systems:
             scores = self.scores(system, beam)
             for seed in far_from_siblings(scores):

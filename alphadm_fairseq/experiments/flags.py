@@ -5,12 +5,13 @@ import io
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from fairseq import options, utils
 
 from ..plugin.flags import CRITERION, configured_proposal
 
-# Flags that would break the sweep's books, and what to do in their place.
+# Flags that the sweep sets or depends on, and what to do in their place.
 _OWN_FOLDER = "the sweep keeps and resumes each run in a folder of its own"
 _ON_VALID = "the sweep picks checkpoint_best.pt on the valid set"
 _ONE_BLEU = "the sweep scores each sentence's best translation, as tokenised text"
@@ -32,6 +33,15 @@ RESERVED = {
         **dict.fromkeys(["--num-shards", "--shard-id"], "the sweep scores the whole set"),
     },
 }
+# Flags of free text that name no input: they are outputs, or names of other things.
+_NOT_INPUTS = """--log-file --tensorboard-logdir --wandb-project --aim-repo --aim-run-hash
+    -s -t --source-lang --target-lang --train-subset --best-checkpoint-metric --proposal --reward
+    --eval-bleu-detok --eval-bleu-remove-bpe --remove-bpe --post-process""".split()
+
+
+class Parsed(NamedTuple):
+    args: Namespace
+    not_inputs: set[str]  # flags whose value is no path, even if a file has that name
 
 
 class FlagError(Exception):
@@ -57,26 +67,30 @@ def refuse_reserved(command: str, words: Sequence[str]) -> None:
             raise FlagError(f"leave out {flag}: {RESERVED[command][flag]}")
 
 
-def _parse(make_parser: Callable[[], ArgumentParser], command: Sequence[str]) -> Namespace:
+def _parse(make_parser: Callable[[], ArgumentParser], command: Sequence[str]) -> Parsed:
     name, *words = command
     printed = io.StringIO()
     try:
         with contextlib.redirect_stderr(printed), contextlib.redirect_stdout(io.StringIO()):
             # The parser's choices are fixed when it is made, so the user's module goes first.
             utils.import_user_module(Namespace(user_dir=as_table(words)["--user-dir"][0]))
-            return options.parse_args_and_arch(make_parser(), words)
+            parser = make_parser()
+            args = options.parse_args_and_arch(parser, words)
     except SystemExit as error:
         reason = printed.getvalue().partition(": error: ")[2].strip() or "it only prints its help"
         reason = re.sub(r"\(choose from .{200,}\)", f"(see {name} --help)", reason)
         raise FlagError(f"{name} refuses this: {reason}") from error
     except Exception as error:  # A user's module or architecture can raise anything.
         raise FlagError(f"{name} refuses this: {error!r}") from error
+    choices = [flag for x in parser._actions if x.choices for flag in x.option_strings]
+    return Parsed(args, {*choices, *_NOT_INPUTS})
 
 
-def check_training(command: Sequence[str]) -> Namespace:
+def check_training(command: Sequence[str]) -> Parsed:
     if not {"--arch", "-a"} & as_table(command).keys():
         raise FlagError("no model is named; give --arch lstm_alphadm_iwslt14, or another")
-    args = _parse(options.get_training_parser, command)
+    parsed = _parse(options.get_training_parser, command)
+    args = parsed.args
     if args.optimizer is None:
         raise FlagError("no optimizer is named; give --optimizer sgd, or another")
     if args.batch_size is None and args.max_tokens is None:
@@ -90,11 +104,11 @@ def check_training(command: Sequence[str]) -> Namespace:
         raise FlagError(
             "to pick checkpoints by BLEU, also give --eval-bleu --maximize-best-checkpoint-metric"
         )
-    return args
+    return parsed
 
 
-def check_decoding(command: Sequence[str]) -> None:
-    _parse(options.get_generation_parser, command)
+def check_decoding(command: Sequence[str]) -> Parsed:
+    return _parse(options.get_generation_parser, command)
 
 
 def alpha_of(args: Namespace) -> float | None:

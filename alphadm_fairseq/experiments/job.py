@@ -9,7 +9,8 @@ import subprocess
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -25,9 +26,10 @@ from ..corpus.errors import InputError
 from ..corpus.reader import Text
 from ..corpus.score import score
 from . import logs
+from .inputs import Snapshot, TrainingGuard, check_all
 from .records import Result, Run
 
-_POLL = 0.2  # seconds
+_POLL, _CHECK, _GRACE = 0.2, 5.0, 1.0  # seconds
 
 
 class RunError(Exception):
@@ -46,6 +48,8 @@ class Job:
     train_command: list[str]
     generate_command: list[str]
     decodings: list[tuple[str, int]]  # splits and beams
+    training_inputs: list[Snapshot]
+    decoding_inputs: list[Snapshot]
     parent: Run | None  # whose best checkpoint it starts from
     max_epoch: int  # 0 for no limit
     max_update: int
@@ -63,6 +67,11 @@ class Job:
 
     def is_trained(self) -> bool:
         return (self.folder / "trained").exists() or self.run.result_path(self.sweep).exists()
+
+    def last_saved(self) -> int:
+        """When the run last wrote a checkpoint or a translation."""
+        saved = [*self.folder.glob("*.pt"), *self.folder.glob("*.hyp")]
+        return max((path.stat().st_mtime_ns for path in saved), default=0)
 
     def share_trained(self) -> float:
         """Of --max-epoch or --max-update, whichever is nearer."""
@@ -89,7 +98,9 @@ class Job:
         if not self.is_trained():
             if self.parent is not None:
                 _best_checkpoint(self.parent, self.sweep)
-            runner.call(self.train_command, self.folder / "train.log")
+            guard = TrainingGuard(self.training_inputs, self.folder)
+            guard.start()
+            runner.call(self.train_command, self.folder / "train.log", guard.check)
             (self.folder / "trained").touch()
         result = self._result_so_far()
         for split, beam in self.undecoded():
@@ -99,12 +110,13 @@ class Job:
     def _result_so_far(self) -> Result:
         checkpoint = peek(_best_checkpoint(self.run, self.sweep))
         lines, earlier = logs.lines_of(self.folder / "train.log"), self.run.result(self.sweep)
+        stored = self.run.stored_result(self.sweep)
         return Result(
             train_command=self.train_command,
             generate_command=self.generate_command,
             decoding=self.run.decoding,
             seed=self.run.seed,
-            software=_software(),
+            software=stored.software if stored else _software(),
             device=logs.device(lines),
             seconds=logs.seconds(lines),
             best_update=checkpoint["optimizer_history"][-1]["num_updates"],
@@ -116,7 +128,7 @@ class Job:
         translations = self.run.translations_path(self.sweep, split, beam)
         log, references = translations.with_suffix(".log"), translations.with_suffix(".ref")
         log.unlink(missing_ok=True)
-        runner.call(self.decode_command(split, beam), log)
+        runner.call(self.decode_command(split, beam), log, lambda: check_all(self.decoding_inputs))
         lines = logs.lines_of(log)
         write_whole(translations, logs.by_sentence(lines, "H"))
         write_whole(references, logs.by_sentence(lines, "T"))
@@ -161,7 +173,9 @@ class _Runner:
     stop: threading.Event
     lock: IO[bytes]  # Each command inherits it, and so holds it for as long as it lives.
 
-    def call(self, command: Sequence[str], log: Path) -> None:
+    def call(self, command: Sequence[str], log: Path, check_inputs: Callable[[], None]) -> None:
+        """`check_inputs` is called before, during and after the command."""
+        check_inputs()
         folders = [
             str(Path(sys.executable).parent),
             sysconfig.get_path("scripts"),
@@ -178,12 +192,20 @@ class _Runner:
                 pass_fds=[self.lock.fileno()],
             )
         try:
+            checked = time.monotonic()
             while process.poll() is None:
                 if self.stop.wait(_POLL):
                     raise StoppedError
+                if time.monotonic() > checked + _CHECK:
+                    check_inputs()
+                    checked = time.monotonic()
         finally:
             process.terminate()
             process.wait()
+        # A signal to all of a job's processes, as at pre-emption, may reach the command first.
+        if process.returncode and self.stop.wait(_GRACE):
+            raise StoppedError
+        check_inputs()
         if process.returncode < 0:
             raise RunError(f"{command[0]} was killed by signal {-process.returncode}; see {log}")
         if process.returncode:

@@ -3,14 +3,27 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
+from fairseq.data.data_utils import infer_language_pair
+
 from ..plugin.flags import CRITERION, TASK
-from ..plugin.stored_text import BPE_CODES, subwords_in
+from ..plugin.stored_text import subwords_in
 from .config import Config, System
-from .flags import FlagError, alpha_of, as_table, check_decoding, check_training, refuse_reserved
+from .flags import (
+    FlagError,
+    Parsed,
+    alpha_of,
+    as_table,
+    check_decoding,
+    check_training,
+    refuse_reserved,
+)
+from .inputs import Snapshot, files_matching, files_under, named_paths
 from .job import Job
 from .records import Plan, PlannedSystem, Run
 
@@ -19,6 +32,8 @@ _PLUGIN = ["--user-dir", "alphadm_fairseq", "--task", TASK]
 _TRAINING = [*_PLUGIN, "--criterion", CRITERION, "--distributed-world-size", "1"]
 # Flags of training that decoding needs too.
 _CARRIED = ("--user-dir", "--cpu", "-s", "-t", "--source-lang", "--target-lang")
+_JOINING = {"subword_nmt": ["--remove-bpe"], "sentencepiece": ["--remove-bpe", "sentencepiece"]}
+_UNNAMED = Run("unnamed", 1, "")  # for checking the flags, on which a run's name depends
 
 
 def _digest(*parts: object) -> str:
@@ -31,16 +46,6 @@ def _digest_in(name: str) -> str:
 
 def _slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9.]+", "-", name.replace("α", "alpha")).strip("-.")[:60] or "system"
-
-
-def _contents(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(paths):
-        digest.update(f"{path.name} {path.stat().st_size} ".encode())
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
 
 
 def _argument(path: Path) -> str:
@@ -57,20 +62,13 @@ class _Planner:
                     f"{data} has no binarised {split} set; name a folder from `alphadm prepare`, "
                     "here or with --data",
                 )
-        self._training_data = _contents(
-            path for start in ("dict.", "train", "valid.") for path in data.glob(f"{start}*.*")
-        )
-        self._scored_data = _contents(
-            path
-            for start in ("test", "text/test", "text/valid")
-            for path in data.glob(f"{start}.*.*")
-        )
-        schemes = {subwords_in(data, x.name[5:-4]) for x in data.glob("dict.*.txt")}
-        self._subwords = bool(schemes - {"none"})
+        self._files = cache(lambda *x: Snapshot(partial(files_under, x, [sweep, config.path])))
+        self._training_data = self._data("dict.*.*", "train*.*", "valid.*.*")
+        self._scored_data = self._data("test.*.*", "text/test.*.*", "text/valid.*.*")
         # A run keeps its first name when its system is renamed, or shares it with another.
         stored = [*sweep.glob("runs/*"), *(x.with_suffix("") for x in sweep.glob("results/*.json"))]
         self._names = {_digest_in(path.name): path.name for path in stored}
-        self._checked_decodings: set[tuple[str, ...]] = set()
+        self._decoding_files = cache(self._check_decoding)
         self.systems: dict[str, PlannedSystem] = {}
         self.jobs: dict[str, Job] = {}
 
@@ -81,28 +79,35 @@ class _Planner:
         except FlagError as error:
             raise self.config.error(key, str(error)) from error
 
-    def _decoding_flags(self, training: dict[str, list[str]]) -> list[str]:
+    def _data(self, *patterns: str) -> Snapshot:
+        return Snapshot(partial(files_matching, self.config.data, patterns))
+
+    def _named_files(self, table: dict[str, list[str]], parsed: Parsed) -> Snapshot:
+        values = [(flag, x) for flag in table if flag not in parsed.not_inputs for x in table[flag]]
+        return self._files(*(path for flag, value in values for path in named_paths(flag, value)))
+
+    def _other_subsets(self, args: Namespace) -> list[Snapshot]:
+        """Those that flags add to the usual training and validation data."""
+        patterns = [] if args.train_subset.startswith("train") else [f"{args.train_subset}*.*"]
+        patterns += ["valid[0-9]*.*"] if args.combine_valid_subsets else []
+        return [self._data(*patterns)] if patterns else []
+
+    def _decoding_flags(self, training: dict[str, list[str]], args: Namespace) -> list[str]:
         carried = [word for x in _CARRIED if x in training for word in (x, *training[x])]
         given = as_table(self.config.generate).keys()
-        join = self._subwords and not {"--remove-bpe", "--post-process"} & given
-        if join and not (self.config.data / BPE_CODES).exists():
-            raise self.config.error(
-                "generate",
-                f"{self.config.data} holds subwords; say how to join them, with --remove-bpe or "
-                "--remove-bpe sentencepiece",
-            )
+        target = args.target_lang or infer_language_pair(str(self.config.data))[1]
+        join = _JOINING.get(subwords_in(self.config.data, target), [])
+        join = [] if {"--remove-bpe", "--post-process"} & given else join
         batch = [] if "--max-tokens" in given else ["--batch-size", "128"]
-        return [*_PLUGIN, *carried, *batch, *self.config.generate, *["--remove-bpe"] * join]
+        return [*_PLUGIN, *carried, *batch, *self.config.generate, *join]
 
-    def _starting_files(self, system: System, table: dict[str, list[str]]) -> list[Path]:
-        key = f"systems.{system.table}"
+    def _check_start(self, system: System, table: dict[str, list[str]]) -> None:
         names = [*table.get("--finetune-from-model", []), *table.get("--continue-once", [])]
         if names and system.start_from:
-            raise self.config.error(key, "start_from and a flag both name a start; leave one out")
+            raise FlagError("start_from and a flag both name a start; leave one out")
         for name in names:
             if not Path(name).is_file():
-                raise self.config.error(key, f"there is no checkpoint {name} to start from")
-        return [*map(Path, names)]
+                raise FlagError(f"there is no checkpoint {name} to start from")
 
     def _best(self, run: Run) -> str:
         return _argument(run.folder(self.sweep) / "checkpoint_best.pt")
@@ -114,44 +119,50 @@ class _Planner:
         own = ["--seed", str(run.seed), "--save-dir", _argument(run.folder(self.sweep))]
         return [*command, *system.flags, *start, *own, "--log-format", "json"]
 
-    def _generate_command(self, flags: list[str], run: Run) -> list[str]:
-        """Checked, the first time that these flags are seen."""
-        command = ["fairseq-generate", _argument(self.config.data), *flags]
-        command += ["--path", self._best(run)]
-        if tuple(flags) not in self._checked_decodings:
-            with self.blaming("generate"):
-                for split in self.config.splits:
-                    check_decoding([*command, "--gen-subset", split])
-            self._checked_decodings.add(tuple(flags))
-        return command
+    def _generate_command(self, flags: Sequence[str], run: Run) -> list[str]:
+        return ["fairseq-generate", _argument(self.config.data), *flags, "--path", self._best(run)]
+
+    def _check_decoding(self, *flags: str) -> Snapshot:
+        """Returns the files that the flags name."""
+        command = self._generate_command(flags, _UNNAMED)
+        with self.blaming("generate"):
+            for split in self.config.splits:
+                parsed = check_decoding([*command, "--gen-subset", split])
+            return self._named_files(as_table(flags), parsed)
 
     def add(self, system: System) -> None:
         config, key = self.config, f"systems.{system.table}"
+        table = as_table([*config.train, *system.flags])
         with self.blaming(key):
             refuse_reserved("train", system.flags)
-        table = as_table([*config.train, *system.flags])
+            self._check_start(system, table)
         start = self.systems[system.start_from].runs if system.start_from else []
         parents = {run.seed: run for run in start}
-        inputs = [self._training_data, _contents(self._starting_files(system, table))]
-        decoding = self._decoding_flags(table)
-        runs = []
+        with self.blaming(f"{key} (with the shared train)"):
+            command = self._train_command(system, _UNNAMED, parents.get(system.seeds[0]))
+            parsed = check_training(command)
+        args = parsed.args
+        training = [self._training_data, self._named_files(table, parsed)]
+        training += self._other_subsets(args)
+        flags = self._decoding_flags(table, args)
+        named = self._decoding_files(*flags)
+        decoding = [self._scored_data, named] if named.stamps else [self._scored_data]
+        inputs, runs = [x.digest for x in training], []
         for seed in system.seeds:
             parent = parents.get(seed)
             digest = _digest(table, seed, inputs, parent and _digest_in(parent.name))
             name = self._names.setdefault(digest, f"{_slug(system.name)}.seed{seed}.{digest}")
-            run = Run(name, seed, _digest(as_table(decoding), self._scored_data))
+            run = Run(name, seed, _digest(as_table(flags), *(x.digest for x in decoding)))
             runs.append(run)
-            train = self._train_command(system, run, parent)
-            if len(runs) == 1:
-                with self.blaming(f"{key} (with the shared train)"):
-                    args = check_training(train)
             job = Job(
                 sweep=self.sweep,
                 label=f"{system.name}, seed {seed}",
                 run=run,
-                train_command=train,
-                generate_command=self._generate_command(decoding, run),
+                train_command=self._train_command(system, run, parent),
+                generate_command=self._generate_command(flags, run),
                 decodings=[(split, beam) for split in config.splits for beam in config.beams],
+                training_inputs=training,
+                decoding_inputs=[self._training_data, *decoding],
                 parent=parent,
                 max_epoch=args.max_epoch,
                 max_update=args.max_update,
@@ -168,7 +179,8 @@ def plan(config: Config, sweep: Path) -> tuple[Plan, list[Job]]:
     for command, words in (("train", config.train), ("generate", config.generate)):
         with planner.blaming(command):
             refuse_reserved(command, words)
-    for system in config.systems:
+    for system in config.expanded().values():
         planner.add(system)
     jobs = sorted(planner.jobs.values(), key=lambda job: job.run.seed)
-    return Plan(config.splits, config.beams, config.baselines, [*planner.systems.values()]), jobs
+    systems = [*planner.systems.values()]
+    return Plan([*config.splits], config.beams, config.baselines, systems), jobs

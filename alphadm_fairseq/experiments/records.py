@@ -62,12 +62,14 @@ class Run:
     def translations_path(self, sweep: Path, split: str, beam: int) -> Path:
         return self.folder(sweep) / f"{split}.beam{beam}.{self.decoding}.hyp"
 
+    def stored_result(self, sweep: Path) -> Result | None:
+        path = self.result_path(sweep)
+        return load(path, VERSION, partial(instance, Result), _REMEDY) if path.exists() else None
+
     def result(self, sweep: Path) -> Result | None:
         """None unless the run has been scored with today's settings."""
-        if not self.result_path(sweep).exists():
-            return None
-        result = load(self.result_path(sweep), VERSION, partial(instance, Result), _REMEDY)
-        return result if result.decoding == self.decoding else None
+        result = self.stored_result(sweep)
+        return result if result and result.decoding == self.decoding else None
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from . import markup, plots, tables
 from .findings import Findings
 
 _DIFFERENCES = """The interval is Welch's, across seeds: where it holds 0, the sweep has not shown a
-difference. Each p is from sacreBLEU's paired bootstrap over sentences, against the baseline's run
-with the same seed. It compares two models, and says nothing of other seeds. Neither is corrected
-for the number of comparisons."""
+difference. Each p is from sacreBLEU's approximate randomisation over sentences (two-sided), against
+the baseline's run with the same seed. It compares two models, and says nothing of other seeds.
+Neither is corrected for the number of comparisons."""
 
 
 def _write_table(out: Path, name: str, table: tables.Table) -> str:

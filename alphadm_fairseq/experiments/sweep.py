@@ -1,9 +1,8 @@
 """Runs a sweep's unfinished jobs, and shows how far they are."""
 
-import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tqdm import tqdm
 
@@ -19,42 +18,34 @@ class _Display:
     """On standard error: a live bar on a terminal, and a line a minute in a log."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._before = {job.run.name: _TRAINING * job.share_trained() for job in jobs}
-        self._ended: list[Job] = []
-        self._live = sys.stderr.isatty()
-        self._start = self._drawn = time.monotonic()
-
-    def draw(self, running: Sequence[Job]) -> None:
-        now = time.monotonic()
-        if now - self._drawn < (_REDRAW_LIVE if self._live else _REDRAW_LOG):
-            return
-        self._drawn = now
-        shares = {job.run.name: _TRAINING * job.share_trained() for job in running}
-        shares |= {job.run.name: 1 for job in self._ended}
-        done = sum(max(share - self._before[name], 0) for name, share in shares.items())
-        meter = tqdm.format_meter(
-            done,
-            sum(1 - share for share in self._before.values()),
-            now - self._start,
-            ncols=min(shutil.get_terminal_size().columns - 1, 99),
-            prefix=f"{len(self._ended)} of {len(self._before)} runs",
-            bar_format="{desc}, {percentage:.0f}% |{bar}| {elapsed} gone, about {remaining} left",
+        self._shares = {job.run: _TRAINING * job.share_trained() for job in jobs}
+        self._ended, live = 0, sys.stderr.isatty()
+        self._print = tqdm.write if live else print
+        pace, ending = (_REDRAW_LIVE, "") if live else (_REDRAW_LOG, "\n")
+        self.bar = tqdm(
+            total=len(jobs),
+            initial=sum(self._shares.values()),
+            bar_format="{percentage:.0f}% |{bar}| {elapsed} gone, about {remaining} left" + ending,
+            mininterval=pace,
+            delay=pace,
+            miniters=0,
+            smoothing=0,
+            leave=False,
         )
-        self.clear()
-        print(meter, end="" if self._live else "\n", file=sys.stderr, flush=True)
+
+    def draw(self, running: Iterable[Job]) -> None:
+        if time.time() > self.bar.last_print_t + self.bar.mininterval:  # It reads the runs' logs.
+            self._shares |= {job.run: _TRAINING * job.share_trained() for job in running}
+            self.bar.update(sum(self._shares.values()) - self.bar.n)
 
     def end(self, job: Job, failure: str | None) -> None:
-        self._ended.append(job)
-        outcome = f"FAILED: {failure}"
+        self._ended, self._shares[job.run] = self._ended + 1, 1
+        outcome = "done" if failure is None else f"FAILED: {failure}"
         if failure is None and (result := job.run.result(job.sweep)):
             split, beam = job.decodings[0][0], job.decodings[-1][1]
             outcome = f"{split} BLEU {result.bleu(split, beam):.2f} at beam {beam}"
-        self.clear()
-        print(f"[{len(self._ended)}/{len(self._before)}] {job.label}: {outcome}", flush=True)
-
-    def clear(self) -> None:
-        if self._live:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._print(f"[{self._ended}/{len(self._shares)}] {job.label}: {outcome}")
+        sys.stdout.flush()
 
 
 def run(jobs: Sequence[Job], launcher: Launcher) -> list[Job]:
@@ -84,9 +75,9 @@ def run(jobs: Sequence[Job], launcher: Launcher) -> list[Job]:
                 else:
                     continue
                 waiting.remove(job)
-            display.draw([*running.values()])
+            display.draw(running.values())
             time.sleep(_POLL)
     finally:
         launcher.stop()
-        display.clear()
+        display.bar.close()
     return failed

@@ -3,10 +3,12 @@
 import csv
 import json
 import random
+from dataclasses import replace
 
 import pytest
+from scipy import stats
 
-from alphadm_fairseq.experiments import plots
+from alphadm_fairseq.experiments import comparison, plots, tables
 from alphadm_fairseq.experiments.findings import Findings
 
 from ..commands import run
@@ -40,23 +42,61 @@ def test_means_and_intervals_equal_a_case_worked_by_hand(tmp_path):
     assert "| ours | 2 | 2 | 3 | 31.00 | 10.00 | 1.50 |" in (report / "runs.md").read_text()
 
 
+def p_values(sweep, references, translations):
+    """`translations` has a pair for each seed: the baseline's, and the other system's."""
+    plan = made_up_sweep(sweep, {name: [1] * len(translations) for name in ("ml", "ours")})
+    for system, by_seed in zip(plan.systems, zip(*translations, strict=True), strict=True):
+        for each, sentences in zip(system.runs, by_seed, strict=True):
+            path = each.translations_path(sweep, "test", 1)
+            path.parent.mkdir(parents=True)
+            write_lines(path, sentences)
+            write_lines(path.with_suffix(".ref"), references)
+    (record,) = tables.differences(Findings(sweep, None)).records
+    return [float(x.partition(": ")[2]) for x in record["p_by_seed"].split(", ")]
+
+
+def noisy(sentences, rng, errors=0.25):
+    return [" ".join("x" if rng.random() < errors else w for w in x.split()) for x in sentences]
+
+
+REFERENCES = [" ".join(random.Random(seed).choices("abcdefgh", k=9)) for seed in range(40)]
+
+
 def test_a_paired_test_equals_the_sacrebleu_commands(tmp_path):
-    plan = made_up_sweep(tmp_path, {"ml": [1], "ours": [2], "twin": [1]})
     rng = random.Random(1)
-    references = [rng.choices("abcdefgh", k=9) for _ in range(40)]
-    paths = [system.runs[0].translations_path(tmp_path, "test", 1) for system in plan.systems]
-    for path, seed in zip(paths, (2, 3, 2), strict=True):
-        rng.seed(seed)
-        path.parent.mkdir(parents=True)
-        write_lines(path, [" ".join(rng.choice([w, w, w, "x"]) for w in x) for x in references])
-        write_lines(path.with_suffix(".ref"), map(" ".join, references))
+    p_values(tmp_path, REFERENCES, [(noisy(REFERENCES, rng), noisy(REFERENCES, rng))])
     alphadm("report", tmp_path)
-    flags = "--paired-bs --tokenize none --smooth-method none --quiet --format json".split()
-    theirs = run("sacrebleu", paths[0].with_suffix(".ref"), "-i", *paths[:2], *flags).stdout
+    paths = sorted(tmp_path.glob("runs/*/*.hyp"))
+    flags = "--paired-ar --paired-ar-n 1000 -tok none --smooth-method none -q -f json".split()
+    theirs = run("sacrebleu", paths[0].with_suffix(".ref"), "-i", *paths, *flags).stdout
     expected = json.loads(theirs)[1]["BLEU"]["p_value"]
     assert 0.01 < expected < 0.9
-    found = [x["p_by_seed"] for x in rows(tmp_path / "report/differences.csv")]
-    assert found == [f"1: {expected:.3f}", "1: 1.000"]
+    assert rows(tmp_path / "report/differences.csv")[0]["p_by_seed"] == f"1: {expected:.3f}"
+
+
+def test_systems_that_do_not_differ_raise_false_alarms_at_the_stated_rate(tmp_path, monkeypatch):
+    monkeypatch.setattr(comparison, "TRIALS", 99)
+    rng = random.Random(1)
+    pairs = [(noisy(REFERENCES, rng), noisy(REFERENCES, rng)) for _ in range(300)]
+    found = p_values(tmp_path, REFERENCES, pairs)
+    for level in (0.05, 0.2, 0.5):
+        low, high = stats.binom.interval(0.95, len(found), level)
+        assert low <= sum(p <= level for p in found) <= high
+
+
+def test_a_real_difference_is_found_in_both_directions_and_a_single_sentence_is_not(tmp_path):
+    rng = random.Random(1)
+    good, bad = noisy(REFERENCES, rng, 0.1), noisy(REFERENCES, rng, 0.4)
+    pairs = [(good, bad), (bad, good), (bad, bad), (bad, [REFERENCES[0], *bad[1:]])]
+    assert p_values(tmp_path, REFERENCES, pairs) == [0.001, 0.001, 1, 1]
+
+
+def test_runs_from_different_releases_are_flagged(tmp_path):
+    plan = made_up_sweep(tmp_path, {"ml": [1, 1, 1]})
+    for each, version in zip(plan.systems[0].runs, ("0.1.0", "0.1.0", "0.2.0"), strict=True):
+        result = replace(each.result(tmp_path), software={"alphadm-fairseq": version})
+        result.save(each.result_path(tmp_path))
+    assert "alphadm-fairseq: 2 with 0.1.0, 1 with 0.2.0" in alphadm("report", tmp_path).out
 
 
 def test_an_unfinished_sweep_says_what_is_missing_and_flags_a_stray_run(tmp_path):

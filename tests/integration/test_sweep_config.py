@@ -10,7 +10,7 @@ from alphadm_fairseq.experiments import launchers
 
 from ..commands import ROOT
 from ..sweeps import SYSTEMS, TRAIN, commands, value, write_config
-from ..text import alphadm, refusal
+from ..text import alphadm, refusal, write_lines
 
 DATA = ROOT / "tests/stored/data-v1"
 
@@ -49,11 +49,11 @@ def test_names_and_paths_stay_text_in_commands(tmp_path):
     ("keys", "systems", "named"),
     [
         ({"seed": [1]}, SYSTEMS, "seed: unknown key; did you mean 'seeds'"),
-        ({"seeds": 3}, SYSTEMS, "seeds: expected a list"),
+        ({"seeds": 3}, SYSTEMS, "seeds: input should be a valid list; got 3"),
         ({"seeds": [1, 1]}, SYSTEMS, "seeds: .* none twice"),
-        ({"seeds": [True]}, SYSTEMS, "seeds: expected a list"),
-        ({"beams": [0]}, SYSTEMS, "beams: expected numbers from 1"),
-        ({"splits": ["train"]}, SYSTEMS, "splits: there is no 'train'"),
+        ({"seeds": [True]}, SYSTEMS, "seeds: input should be a valid integer"),
+        ({"beams": [0]}, SYSTEMS, "beams: input should be greater than or equal to 1"),
+        ({"splits": ["train"]}, SYSTEMS, "splits: input should be 'valid' or 'test'"),
         ({"baselines": ["mle"]}, SYSTEMS, "baselines: .* did you mean 'ml'"),
         ({"version": 2}, SYSTEMS, "version: .* upgrade"),
         ({"train": "--arch lstm"}, SYSTEMS, "systems.ml .* --optimizer"),
@@ -69,7 +69,9 @@ def test_names_and_paths_stay_text_in_commands(tmp_path):
         ({}, "[systems.a]\nflags = ''", r"systems.a.flags: unknown key"),
         ({}, "[systems.a]\nbeams = [1]", r"systems.a.beams: unknown key"),
         ({}, "[systems.a]\ngrid = { alpha = [0.4, 4] }", "systems.a .*--alpha must be between"),
-        ({}, "[systems.a]\ngrid = { alpha = 0.4 }", "systems.a.grid.alpha: expected a list"),
+        ({}, "[systems.a]\ngrid = { alpha = 0.4 }", "systems.a.grid.alpha: .* a valid list"),
+        ({}, "[systems.a]\ngrid = { alpha = [true] }", "systems.a.grid.alpha: .*got True"),
+        ({}, "[systems]\na = 1", "systems.a: expected a table"),
         ({}, "[systems.a]\ntrain = '--alpah 0'", "systems.a .*unrecognized arguments: --alpah"),
         ({}, "[systems.a]\ntrain = '--valid-subset test'", "systems.a: leave out --valid-subset"),
         ({}, "[systems.a]\ntrain = '--best-checkpoint-metric bleu'", "--eval-bleu"),
@@ -87,6 +89,13 @@ def test_a_mistake_is_refused_by_its_key_before_anything_trains(tmp_path, keys, 
     assert not (tmp_path / "out").exists()
 
 
+def test_a_config_without_data_needs_the_flag(tmp_path):
+    config = write_config(tmp_path, DATA)
+    config.write_text(re.sub("data = .*", "", config.read_text()))
+    assert "data: missing" in refusal("sweep", config, "--out", tmp_path / "out")
+    assert names(config, "--data", DATA)
+
+
 def test_data_without_a_scored_split_is_refused(tmp_path):
     data = shutil.copytree(DATA, tmp_path / "data", ignore=shutil.ignore_patterns("test.*"))
     config = write_config(tmp_path, data, splits=["test"])
@@ -94,9 +103,17 @@ def test_data_without_a_scored_split_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("table", "named"), [("", "timeout_min"), ("timeout_min = 5\nslurm_queue = 'a'", "slurm_queue")]
+    ("setting", "named"),
+    [
+        (None, "timeout_min"),
+        ("slurm_queue = 'a'", "slurm_queue"),
+        ("nodes = 2", "nodes"),
+        ("slurm_ntasks_per_node = 2", "slurm_ntasks_per_node"),
+        ("slurm_additional_parameters = { ntasks = 2 }", "slurm_additional_parameters"),
+    ],
 )
-def test_a_cluster_setting_is_refused_by_its_key(tmp_path, table, named):
+def test_a_cluster_setting_is_refused_by_its_key(tmp_path, setting, named):
+    table = f"timeout_min = 5\n{setting}" if setting else ""
     config = write_config(tmp_path, DATA, f"{SYSTEMS}[submitit]\n{table}")
     message = refusal("sweep", config, "--out", tmp_path / "out", "--cluster", "local")
     assert f"submitit.{named}: " in message
@@ -131,11 +148,20 @@ def test_a_runs_name_changes_with_what_its_weights_depend_on_and_nothing_else(tm
     assert len({first, *others}) == 8
 
 
-def test_subwords_are_joined_before_scoring(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "piece", "flags"),
+    [
+        ("bpe.codes", "", ["--remove-bpe", "--path"]),
+        ("dict.en.txt", "{}@@", ["--remove-bpe", "--path"]),
+        ("dict.en.txt", "▁{}", ["--remove-bpe", "sentencepiece", "--path"]),
+        ("dict.de.txt", "▁{}", ["--path"]),
+    ],
+)
+def test_the_targets_subwords_are_joined_before_scoring(tmp_path, name, piece, flags):
     data = shutil.copytree(DATA, tmp_path / "data")
-    (data / "bpe.codes").touch()
+    write_lines(data / name, [f"{piece.format(x)} 1" for x in "abc"])
     (words,) = commands(dry_run(write_config(tmp_path, data)), "fairseq-generate")
-    assert "--remove-bpe" in words
+    assert words[words.index("--num-workers") + 2 : words.index("--path") + 1] == flags
 
 
 def test_the_papers_two_sweeps_share_their_runs(tmp_path):

@@ -4,7 +4,6 @@ import fcntl
 import json
 import signal
 import subprocess
-import time
 
 import pytest
 import torch
@@ -12,7 +11,7 @@ import torch
 from alphadm_fairseq.experiments import sweep as scheduler
 
 from ..commands import BIN, logged
-from ..sweeps import SYSTEMS, TRAIN, commands, write_config
+from ..sweeps import SYSTEMS, TRAIN, commands, wait_for, wait_for_an_epoch, write_config
 from ..text import SHORT_MODEL, alphadm, attempt, bleu, contents, trained_model
 
 
@@ -79,15 +78,20 @@ def test_a_sweep_goes_on_past_a_failure_and_repeats_nothing(once, tmp_path, monk
     assert all(x == before[name] for name, x in contents(out / "runs").items() if name in before)
 
 
-def test_a_stopped_sweep_ends_its_run_and_submitit_resumes_it(tiny_data, tmp_path):
+def test_a_sweep_holds_its_folder_until_stopped_and_submitit_resumes_its_run(tiny_data, tmp_path):
+    (tmp_path / "other").mkdir()
     systems = SYSTEMS + "[submitit]\ntimeout_min = 10\nslurm_partition = 'unused'\n"
     train = f"{TRAIN} --max-epoch 12 --no-epoch-checkpoints"
     config, out = write_config(tmp_path, tiny_data, systems, train=train), tmp_path / "out"
     process = subprocess.Popen([BIN / "alphadm", "sweep", config, "--out", out])
-    while process.poll() is None and not any(
-        b"| train |" in log.read_bytes() for log in out.glob("runs/*/train.log")
-    ):
-        time.sleep(0.02)
+    wait_for((out / "sweep.json").exists)
+    plan = (out / "sweep.json").read_bytes()
+    second = attempt("sweep", write_config(tmp_path / "other", tiny_data), "--out", out)
+    assert second.code == 1
+    assert f"{out} is in use by process {process.pid} " in second.err
+    assert (out / "sweep.json").read_bytes() == plan
+
+    wait_for_an_epoch(out)
     (folder,) = out.glob("runs/*")
     with (folder / "lock").open() as lock:
         with pytest.raises(BlockingIOError):
