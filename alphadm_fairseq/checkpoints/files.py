@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import torch
 
-from ..atomic import replacing
+from ..common.atomic import replacing
 from ..common.errors import UserError
 from ..compat.loading import DamagedError, checked
 

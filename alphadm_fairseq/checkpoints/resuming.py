@@ -15,7 +15,7 @@ from fairseq.distributed import utils as distributed_utils
 
 from ..common.errors import UserError, require
 from ..common.patching import replaced
-from ..lock import exclusive
+from ..common.lock import exclusive
 from . import counters, files, saving
 from .flags import Change
 from .folder import Folder

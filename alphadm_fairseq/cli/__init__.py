@@ -1,7 +1,7 @@
 """The ``alphadm`` command: argument parsing and printing.
 
 A subcommand is a module with ``add_arguments(parser)`` and ``run(args)``, whose docstring is its
-help, and one line in the table below.
+help, and one line in the table below. ``run`` imports what it needs, so that the others start at once.
 """
 
 import argparse
@@ -15,8 +15,8 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
-from ..corpus.errors import InputError, writing
-from ..corpus.parallel import STOP_SIGNALS
+from ..common.errors import UserError, writing
+from ..common.processes import STOP_SIGNALS
 from . import export, prepare, prepare_iwslt14, report, score, sweep, translate
 
 COMMANDS = {
@@ -49,7 +49,7 @@ def _build_parser() -> argparse.ArgumentParser:
 
 
 def _log_only_warnings(name: str) -> None:
-    # Importing fairseq has set up logging, so basicConfig would change nothing.
+    logging.basicConfig()  # before fairseq does, which would log everything
     logging.root.setLevel(logging.WARNING)
     for handler in logging.root.handlers:
         if type(handler) is logging.StreamHandler:
@@ -89,7 +89,7 @@ def _flush() -> None:
     try:
         with writing("standard output"):
             sys.stdout.flush()
-    except (InputError, BrokenPipeError):  # Python would try again as it exits.
+    except (UserError, BrokenPipeError):  # Python would try again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
 
@@ -110,7 +110,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as in `alphadm translate ... | head`
         return 128 + signal.SIGPIPE
-    except (InputError, OSError) as error:
-        print(f"{name}: error: {error}", file=sys.stderr)
+    except (UserError, OSError) as error:
+        print(UserError(error).line(name), file=sys.stderr)
         return 1
     return 0

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 
-from ..corpus.parallel import available_cores
+from ..common.processes import available_cores
 
 
 def positive(text: str) -> int:

@@ -3,9 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..checkpoints.export import export
-from ..common.errors import UserError as CheckpointError
-from ..corpus.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,9 +13,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    try:
-        export(args.checkpoint, args.out, args.overwrite)
-    except CheckpointError as error:
-        raise InputError(error) from error
+    from ..checkpoints.export import export
+
+    export(args.checkpoint, args.out, args.overwrite)
     before, after = (path.stat().st_size / 1e6 for path in (args.checkpoint, args.out))
     print(f"wrote {args.out}: {after:.2f} MB, from {before:.2f} MB")

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..corpus.manifest import Processing
-from ..corpus.prepare import SPLITS, prepare_files
+from ..text.manifest import Processing
 from .arguments import add_encoding, add_output, at_least, positive
 from .summary import print_summary
 
@@ -54,6 +53,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from ..corpus.prepare import SPLITS, prepare_files
+
     processing = Processing(
         args.source_lang,
         args.target_lang,

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..corpus import iwslt14
 from .arguments import add_output
 from .summary import print_summary, print_table
 
@@ -17,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="ARCHIVE_OR_FOLDER",
         help="de-en.tgz, or the folder that it unpacks to (default: download it)",
     )
-    origin.add_argument("--url", default=iwslt14.URL, help="to download (default: %(default)s)")
+    origin.add_argument("--url", help="to download, in place of the release's address")
     parser.add_argument(
         "--sha256",
         metavar="HEX",
@@ -27,11 +26,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from ..corpus import iwslt14
+
     manifest = iwslt14.prepare_iwslt14(
         args.release,
         args.out,
         bpe=args.bpe,
-        url=args.url,
+        url=args.url or iwslt14.URL,
         sha256=args.sha256,
         overwrite=args.overwrite,
         workers=args.workers,

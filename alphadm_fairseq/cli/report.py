@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..experiments import findings, report  # matplotlib and scipy, which take a second to load
+    from ..experiments import findings, report
 
     out = args.out or args.sweep / "report"
     print(report.write(findings.Findings(args.sweep, args.split), out))

@@ -5,9 +5,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..corpus.errors import writing
-from ..corpus.reader import Text
-from ..corpus.score import TOKENIZERS, score
+from ..common.errors import writing
+from ..text.reader import Text
+from ..text.score import TOKENIZERS, score
 from .arguments import add_encoding
 
 

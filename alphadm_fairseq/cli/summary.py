@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..corpus.manifest import Manifest
+from ..text.manifest import Manifest
 from ..corpus.writer import DROPPED
 
 

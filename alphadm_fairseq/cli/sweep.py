@@ -4,9 +4,9 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..corpus.errors import InputError
+from ..common.errors import UserError
 from ..corpus.output import refuse_path_separator
-from ..lock import FolderInUse, exclusive
+from ..common.lock import exclusive
 from .arguments import positive
 
 
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..experiments import cluster, config, launchers, planning, sweep  # slow to load
+    from ..experiments import cluster, config, launchers, planning, sweep
 
     refuse_path_separator(args.out)
     settings = config.load(args.config, args.data)
@@ -47,13 +47,10 @@ def run(args: Namespace) -> None:
             print(f"\n# {job.label}", *map(shlex.join, commands), sep="\n")
         return
     args.out.mkdir(parents=True, exist_ok=True)
-    try:
-        with exclusive(args.out):
-            plan.save(args.out)
-            failed = sweep.run(left, launcher)
-    except FolderInUse as error:
-        raise InputError(f"--out: {error}") from error
+    with exclusive(args.out):
+        plan.save(args.out)
+        failed = sweep.run(left, launcher)
     print(f"For tables and plots: alphadm report {shlex.quote(str(args.out))}")
     if failed:
         names = "; ".join(job.label for job in failed)
-        raise InputError(f"{len(failed)} of {len(jobs)} runs failed ({names}); run again to retry")
+        raise UserError(f"{len(failed)} of {len(jobs)} runs failed ({names}); run again to retry")

@@ -4,10 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..corpus.errors import writing
-from ..corpus.progress import progress
-from ..corpus.reader import STDIN, Text
-from ..corpus.translate import Translator
+from ..common.errors import writing
+from ..common.progress import progress
+from ..text.reader import STDIN, Text
 from .arguments import add_encoding, at_least, positive
 
 
@@ -29,6 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from ..inference.translator import Translator
+
     translator = Translator(
         args.checkpoint, args.data, beam=args.beam, lenpen=args.lenpen, cpu=args.cpu
     )

@@ -5,8 +5,8 @@ import http.client
 import urllib.request
 from pathlib import Path
 
-from .errors import InputError, writing
-from .progress import progress
+from ..common.errors import UserError, writing
+from ..common.progress import progress
 
 _BLOCK = 1 << 16
 _PATIENCE = 60  # seconds without a byte
@@ -15,7 +15,7 @@ _PATIENCE = 60  # seconds without a byte
 def download(url: str, path: Path) -> None:
     remedy = "try again, give another --url, or fetch the archive yourself and give its path"
     if not url.startswith(("https://", "http://")):
-        raise InputError(f"--url {url} must begin with https:// or http://")
+        raise UserError(f"--url {url} must begin with https:// or http://")
     try:
         with (
             writing(path.parent),
@@ -27,9 +27,9 @@ def download(url: str, path: Path) -> None:
                 while block := reply.read(_BLOCK):
                     bar.update(file.write(block))
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise InputError(f"could not download {url} ({error}); {remedy}") from error
+        raise UserError(f"could not download {url} ({error}); {remedy}") from error
     if size is not None and (received := path.stat().st_size) < size:
-        raise InputError(f"{url} broke off after {received:,} of {size:,} bytes; {remedy}")
+        raise UserError(f"{url} broke off after {received:,} of {size:,} bytes; {remedy}")
 
 
 def require_checksum(path: Path, expected: str, name: str) -> None:
@@ -38,7 +38,7 @@ def require_checksum(path: Path, expected: str, name: str) -> None:
         while block := file.read(_BLOCK):
             digest.update(block)
     if digest.hexdigest() != expected.lower():
-        raise InputError(
+        raise UserError(
             f"{name} has the SHA-256 {digest.hexdigest()}, and not {expected}; "
             "fetch it again, or, if you trust this file, give its checksum with --sha256"
         )

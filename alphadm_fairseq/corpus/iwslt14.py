@@ -10,12 +10,12 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from .download import download, require_checksum
-from .errors import InputError, writing
-from .manifest import Manifest, Processing
+from ..common.errors import UserError, writing
+from ..text.manifest import Manifest, Processing
 from .output import check_destination
-from .pairs import Pair
+from ..text.pairs import Pair
 from .prepare import prepare
-from .reader import Text
+from ..text.reader import Text
 from .splits import every_nth
 
 URL = "https://dl.fbaipublicfiles.com/fairseq/data/iwslt14/de-en.tgz"
@@ -56,7 +56,7 @@ def prepare_iwslt14(
         train = _read(folder, _TRAIN, _training_text)
         test = [pair for name in _TESTS for pair in _read(folder, name, _test_text)]
     if len(train) < _VALID_STEP:
-        raise InputError(f"the release has only {len(train)} training lines; fetch it again")
+        raise UserError(f"the release has only {len(train)} training lines; fetch it again")
     processing = Processing(
         *_LANGUAGES,
         strict_moses=True,
@@ -85,17 +85,17 @@ def _locate(release: Path | None, url: str, sha256: str | None, scratch: Path) -
         download(url, release)
     if release.is_dir():
         if sha256:
-            raise InputError(f"--sha256 checks an archive, but {release} is a folder; leave it out")
+            raise UserError(f"--sha256 checks an archive, but {release} is a folder; leave it out")
         folder = release / "de-en" if (release / "de-en").is_dir() else release
     elif release.is_file():
         if sha256:
             require_checksum(release, sha256, name)
         folder = _unpack(release, name, scratch)
     else:
-        raise InputError(f"{release} does not exist; check the name, or give none to download")
+        raise UserError(f"{release} does not exist; check the name, or give none to download")
     missing = [file for file in _FILES if not (folder / file).is_file()]
     if missing:
-        raise InputError(
+        raise UserError(
             f"{name} lacks {len(missing)} of the release's {len(_FILES)} files, such as "
             f"{missing[0]}; give the IWSLT'14 archive de-en.tgz, or the folder that it unpacks to"
         )
@@ -113,7 +113,7 @@ def _unpack(archive: Path, name: str, scratch: Path) -> Path:
                 if file not in _FILES or not member.isfile():
                     continue
                 if (folder / file).exists():
-                    raise InputError(f"{name} has {file} twice; unpack it and give the folder")
+                    raise UserError(f"{name} has {file} twice; unpack it and give the folder")
                 content = tar.extractfile(member)
                 assert content is not None
                 with (folder / file).open("wb") as copy:
@@ -122,7 +122,7 @@ def _unpack(archive: Path, name: str, scratch: Path) -> Path:
             while tar.fileobj is not None and tar.fileobj.read(1 << 16):
                 pass
     except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{name} is damaged or is not a tar archive; fetch it again") from error
+        raise UserError(f"{name} is damaged or is not a tar archive; fetch it again") from error
     return folder
 
 
@@ -142,7 +142,7 @@ def _read(folder: Path, name: str, extract: Callable[[str], str | None]) -> list
     files = [name.format(lang) for lang in _LANGUAGES]
     sources, targets = (_extracted(Text(folder / file), extract) for file in files)
     if len(sources) != len(targets) or not sources:
-        raise InputError(
+        raise UserError(
             f"{files[0]} has {len(sources):,} sentences, and {files[1]} has {len(targets):,}; "
             "the release is damaged, so fetch it again"
         )

@@ -9,35 +9,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..plugin.stored_text import BPE_CODES
-from .errors import InputError, writing
-from .manifest import MANIFEST, Manifest
+from ..text.stored import BPE_CODES
+from ..common.errors import UserError, writing
+from ..text.manifest import MANIFEST, Manifest
 
 logger = logging.getLogger(__name__)
 
 
 def refuse_path_separator(out: Path) -> None:
     if os.pathsep in str(out):
-        raise InputError(f"--out {out}: fairseq splits a path at '{os.pathsep}'; name another")
+        raise UserError(f"--out {out}: fairseq splits a path at '{os.pathsep}'; name another")
 
 
 def check_destination(out: Path, overwrite: bool) -> None:
     """Even with `overwrite`, only files that were prepared are ever replaced."""
     refuse_path_separator(out)
     if out.resolve() == Path.cwd() or out.is_mount():  # Neither can be swapped for a new folder.
-        raise InputError(
+        raise UserError(
             f"--out {out} is the current folder or a mount point; give one inside it, "
             f"such as {out / 'data'}"
         )
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     if not (out / MANIFEST).is_file():
-        raise InputError(f"{out} exists and is not prepared data; give another --out")
+        raise UserError(f"{out} exists and is not prepared data; give another --out")
     if not overwrite:
-        raise InputError(f"{out} exists; give another --out, or --overwrite to replace it")
+        raise UserError(f"{out} exists; give another --out, or --overwrite to replace it")
     foreign = sorted(set(files_in(out)) - {MANIFEST, *Manifest.load(out).files})
     if foreign:
-        raise InputError(
+        raise UserError(
             f"--overwrite would delete {out / foreign[0]}, which is not prepared data; "
             "move it, or give another --out"
         )
@@ -49,7 +49,7 @@ def files_in(folder: Path) -> list[str]:
 
 
 @contextmanager
-def whole_folder(out: Path, overwrite: bool) -> Iterator[Path]:
+def atomic_folder(out: Path, overwrite: bool) -> Iterator[Path]:
     """An empty folder that becomes `out` if the block ends well. Its parent is for scratch."""
     check_destination(out, overwrite)
     place = out.resolve()
@@ -57,7 +57,7 @@ def whole_folder(out: Path, overwrite: bool) -> Iterator[Path]:
         place.parent.mkdir(parents=True, exist_ok=True)
         partial = tempfile.TemporaryDirectory(prefix=f".{place.name}.partial-", dir=place.parent)
     except OSError as error:
-        raise InputError(
+        raise UserError(
             f"cannot make a folder in {place.parent} ({error.strerror}); give another --out"
         ) from error
     with writing(out), partial as scratch:

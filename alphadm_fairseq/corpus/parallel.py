@@ -4,28 +4,23 @@ The pool is PyTorch's DataLoader. The standard library's pools read all of their
 their workers, like joblib's, print tracebacks on Ctrl-C or outlive a parent that is killed.
 """
 
-import os
 import signal
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from torch.utils.data import DataLoader
+
+from ..common.processes import STOP_SIGNALS
+
 A = TypeVar("A")
 B = TypeVar("B")
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 CHUNK = 500  # items that a worker is given at once
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def ordered_map(function: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
-    from torch.utils.data import DataLoader
-
     if workers < 2:
         return map(function, items)
     rest = iter(items)

@@ -12,18 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..plugin.stored_text import BPE_CODES, text_path
+from ..text.stored import BPE_CODES, text_path
 from ..text.spacing import without_marks
 from .binarise import Written, binarise, build_dictionary
-from .errors import InputError
-from .manifest import VERSION, Manifest, Processing, SplitCounts
-from .output import check_destination, files_in, whole_folder
-from .pairs import Pairs, open_pairs
-from .parallel import CHUNK, available_cores, ordered_map
-from .progress import progress
+from ..common.errors import UserError
+from ..text.manifest import VERSION, Manifest, Processing, SplitCounts
+from .output import check_destination, files_in, atomic_folder
+from ..text.pairs import Pairs, open_pairs
+from .parallel import CHUNK, ordered_map
+from ..common.processes import available_cores
+from ..common.progress import progress
 from .splits import HoldOut, by_hash
-from .subwords import Subwords, learn_codes
-from .tokenizer import encode_pair
+from ..text.subwords import Subwords, learn_codes
+from ..text.tokenizer import encode_pair
 from .writer import Row, TextWriter, create, read_lines
 
 SPLITS = ("train", "valid", "test")
@@ -59,7 +60,7 @@ def prepare(
     workers: int = 1,
 ) -> Manifest:
     """Only ``given["train"]`` is filtered: the other sets keep every line, in order."""
-    with whole_folder(out, overwrite) as folder:
+    with atomic_folder(out, overwrite) as folder:
         with TextWriter(folder, processing) as writer:
             scored: set[str] = set()
             for split in sorted(given.keys() - {"train"}):
@@ -127,7 +128,7 @@ def _write_training(
         remedy = "check the files, or raise --max-length or --max-ratio"
         if writer.dropped["repeat"]:
             remedy = "give a --valid and --test with other sentences, or --keep-overlap"
-        raise InputError(f"every training pair was dropped ({reasons}); {remedy}")
+        raise UserError(f"every training pair was dropped ({reasons}); {remedy}")
 
     def fit() -> Iterator[Row]:
         return (Row(*line.split("\t")) for line in read_lines(scratch))
@@ -157,7 +158,7 @@ def _write_dictionaries(folder: Path, processing: Processing) -> tuple[list[Any]
     for lang, seen in zip(processing.languages, counts, strict=True):
         sizes.append(sum(count >= processing.min_count for count in seen.values()))
         if not sizes[-1]:
-            raise InputError(
+            raise UserError(
                 f"no {lang} word occurs {processing.min_count} times in the training text; "
                 "give more text, or a lower --min-count"
             )

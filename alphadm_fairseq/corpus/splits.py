@@ -4,7 +4,7 @@ import hashlib
 import heapq
 from collections.abc import Callable, Iterable, Sequence
 
-from .errors import InputError
+from ..common.errors import UserError
 
 # Sees the tokenised sources, and returns a function that is then given them again in order and
 # names the split of each, or None for a pair to drop.
@@ -34,7 +34,7 @@ def by_hash(splits: Sequence[str]) -> HoldOut:
             if len(lowest) > 2 * room:
                 lowest = set(heapq.nsmallest(room, lowest))
         if len(lowest) <= len(splits):
-            raise InputError(
+            raise UserError(
                 f"there are too few different training pairs ({len(lowest)}) to hold some out; "
                 "give more text, or --valid"
             )

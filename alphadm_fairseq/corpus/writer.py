@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from ..plugin.stored_text import text_path
-from .manifest import Processing
+from ..text.stored import text_path
+from ..text.manifest import Processing
 
 DROPPED = "dropped.jsonl"  # In a table, a spreadsheet would take = and " in the text as syntax.
 

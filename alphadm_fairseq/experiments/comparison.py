@@ -10,8 +10,8 @@ from unittest import mock
 from sacrebleu import significance
 from scipy import stats
 
-from ..corpus.reader import Text
-from ..corpus.score import bleu_metric
+from ..text.reader import Text
+from ..text.score import bleu_metric
 
 FAR = 1.5  # BLEU; healthy seeds differ by tenths, and a run whose attention never formed by ten
 TRIALS = 1000

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
-from ..corpus.errors import InputError
-from ..corpus.reader import Text
+from ..common.errors import UserError
+from ..text.reader import Text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -86,8 +86,8 @@ class Config(BaseModel, strict=True, extra="forbid"):
     def path(self) -> Path:
         return self._path
 
-    def error(self, key: str, message: str) -> InputError:
-        return InputError(f"{self.path}: {key}: {message}")
+    def error(self, key: str, message: str) -> UserError:
+        return UserError(f"{self.path}: {key}: {message}")
 
     def expanded(self) -> dict[str, System]:
         """By name, a system for each point of each table's grid."""
@@ -125,15 +125,15 @@ def load(path: Path, data: Path | None = None) -> Config:
     try:
         values = tomllib.loads("\n".join(lines).removeprefix("\ufeff"))
         if (version := values.get("version", VERSION)) != VERSION:
-            raise InputError(
+            raise UserError(
                 f"{path}: version: this release reads version {VERSION}, and not {version!r}; "
                 "upgrade alphadm-fairseq"
             )
         config = Config.model_validate(values | ({"data": data} if data else {}))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not TOML: {error}; see docs/sweeps.md") from error
+        raise UserError(f"{path} is not TOML: {error}; see docs/sweeps.md") from error
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from error
+        raise UserError(f"{path}: {_explain(error)}") from error
     config._path = path
     if not (names := list(config.expanded())):
         raise config.error("systems", "there is none; add a table such as [systems.alphadm]")

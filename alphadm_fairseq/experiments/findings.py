@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..corpus.errors import InputError
+from ..common.errors import UserError
 from .comparison import far_from_siblings
 from .records import Plan, PlannedSystem, Result, Run
 
@@ -15,7 +15,7 @@ class Findings:
         self.sweep, self.plan = sweep, Plan.load(sweep)
         self.split = split or self.plan.splits[-1]
         if self.split not in self.plan.splits:
-            raise InputError(
+            raise UserError(
                 f"--split {split}: the sweep in {sweep} does not score it; add it to the "
                 "config's splits, and run the sweep again"
             )

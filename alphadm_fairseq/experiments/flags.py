@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fairseq import options, utils
 
+from ..common.errors import UserError
 from ..plugin.flags import CRITERION, configured_proposal
 
 # Flags that the sweep sets or depends on, and what to do in their place.
@@ -44,10 +45,6 @@ class Parsed(NamedTuple):
     not_inputs: set[str]  # flags whose value is no path, even if a file has that name
 
 
-class FlagError(Exception):
-    """Its message lacks only the config's key."""
-
-
 def as_table(words: Sequence[str]) -> dict[str, list[str]]:
     """Each flag's values, whatever the order of the flags. A later one wins, as in argparse."""
     table: dict[str, list[str]] = {}
@@ -64,7 +61,7 @@ def as_table(words: Sequence[str]) -> dict[str, list[str]]:
 def refuse_reserved(command: str, words: Sequence[str]) -> None:
     for flag in as_table(words):
         if flag in RESERVED[command]:
-            raise FlagError(f"leave out {flag}: {RESERVED[command][flag]}")
+            raise UserError(f"leave out {flag}: {RESERVED[command][flag]}")
 
 
 def _parse(make_parser: Callable[[], ArgumentParser], command: Sequence[str]) -> Parsed:
@@ -79,29 +76,29 @@ def _parse(make_parser: Callable[[], ArgumentParser], command: Sequence[str]) ->
     except SystemExit as error:
         reason = printed.getvalue().partition(": error: ")[2].strip() or "it only prints its help"
         reason = re.sub(r"\(choose from .{200,}\)", f"(see {name} --help)", reason)
-        raise FlagError(f"{name} refuses this: {reason}") from error
+        raise UserError(f"{name} refuses this: {reason}") from error
     except Exception as error:  # A user's module or architecture can raise anything.
-        raise FlagError(f"{name} refuses this: {error!r}") from error
+        raise UserError(f"{name} refuses this: {error!r}") from error
     choices = [flag for x in parser._actions if x.choices for flag in x.option_strings]
     return Parsed(args, {*choices, *_NOT_INPUTS})
 
 
 def check_training(command: Sequence[str]) -> Parsed:
     if not {"--arch", "-a"} & as_table(command).keys():
-        raise FlagError("no model is named; give --arch lstm_alphadm_iwslt14, or another")
+        raise UserError("no model is named; give --arch lstm_alphadm_iwslt14, or another")
     parsed = _parse(options.get_training_parser, command)
     args = parsed.args
     if args.optimizer is None:
-        raise FlagError("no optimizer is named; give --optimizer sgd, or another")
+        raise UserError("no optimizer is named; give --optimizer sgd, or another")
     if args.batch_size is None and args.max_tokens is None:
-        raise FlagError("the batch has no size; give --batch-size or --max-tokens")
+        raise UserError("the batch has no size; give --batch-size or --max-tokens")
     limits = args.max_epoch, args.max_update, args.patience, args.stop_time_hours, args.stop_min_lr
     if max(limits) <= 0:
-        raise FlagError("training would never end; give --max-epoch, --max-update or --patience")
+        raise UserError("training would never end; give --max-epoch, --max-update or --patience")
     if args.best_checkpoint_metric == "bleu" and not (
         getattr(args, "eval_bleu", False) and args.maximize_best_checkpoint_metric
     ):
-        raise FlagError(
+        raise UserError(
             "to pick checkpoints by BLEU, also give --eval-bleu --maximize-best-checkpoint-metric"
         )
     return parsed

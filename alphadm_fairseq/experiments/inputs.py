@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..atomic import write_whole
-from ..corpus.errors import InputError
+from ..common.atomic import write_atomically
+from ..common.errors import UserError
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _SKIPPED = re.compile(r"\..*|.*[~#]|__pycache__")  # hidden, an editor's backup, or compiled
@@ -76,7 +76,7 @@ class Snapshot:
         old, new = self.stamps, self._current_stamps()
         if new != old and self._current_digest() != self.digest:
             first, *others = sorted(x for x in {*old, *new} if old.get(x) != new.get(x))
-            raise InputError(
+            raise UserError(
                 f"{first}{f' and {len(others)} more' if others else ''} changed during the sweep; "
                 "run it again to use the new contents, or restore the old ones first to resume"
             )
@@ -112,7 +112,7 @@ class TrainingGuard:
                 aside = Path(tempfile.mkdtemp(prefix="unverified-", dir=self._folder))
                 for path in (*checkpoints, *self._folder.glob("train.log")):
                     path.replace(aside / path.name)
-        write_whole(self._record, stamps)
+        write_atomically(self._record, stamps)
 
     def check(self) -> None:
-        write_whole(self._record, self._checked_stamps())
+        write_atomically(self._record, self._checked_stamps())

@@ -19,21 +19,17 @@ from typing import IO, Any
 import torch
 
 from .. import __version__
-from ..atomic import write_whole
+from ..common.atomic import write_atomically
 from ..checkpoints.files import peek
-from ..common.errors import UserError as CheckpointError
-from ..corpus.errors import InputError
-from ..corpus.reader import Text
-from ..corpus.score import score
+from ..common.errors import UserError
+from ..common.errors import UserError
+from ..text.reader import Text
+from ..text.score import score
 from . import logs
 from .inputs import Snapshot, TrainingGuard, check_all
 from .records import Result, Run
 
 _POLL, _CHECK, _GRACE = 0.2, 5.0, 1.0  # seconds
-
-
-class RunError(Exception):
-    """This run has failed, and the others go on."""
 
 
 class StoppedError(Exception):
@@ -90,7 +86,7 @@ class Job:
             self.folder.mkdir(parents=True, exist_ok=True)
             with _locked(self.folder / "lock", stop) as lock:
                 self._execute(_Runner(env, stop, lock))
-        except (RunError, InputError, CheckpointError, OSError) as error:
+        except (UserError, OSError) as error:
             return str(error)
         return None
 
@@ -130,15 +126,15 @@ class Job:
         log.unlink(missing_ok=True)
         runner.call(self.decode_command(split, beam), log, lambda: check_all(self.decoding_inputs))
         lines = logs.lines_of(log)
-        write_whole(translations, logs.by_sentence(lines, "H"))
-        write_whole(references, logs.by_sentence(lines, "T"))
+        write_atomically(translations, logs.by_sentence(lines, "H"))
+        write_atomically(references, logs.by_sentence(lines, "T"))
         return score(Text(translations), Text(references), tokenized=True).record
 
 
 def _best_checkpoint(run: Run, sweep: Path) -> Path:
     path = run.folder(sweep) / "checkpoint_best.pt"
     if not path.is_file():
-        raise RunError(
+        raise UserError(
             f"{path} is missing; restore it, or to train it again remove {run.folder(sweep)} "
             f"and {run.result_path(sweep)}"
         )
@@ -207,6 +203,6 @@ class _Runner:
             raise StoppedError
         check_inputs()
         if process.returncode < 0:
-            raise RunError(f"{command[0]} was killed by signal {-process.returncode}; see {log}")
+            raise UserError(f"{command[0]} was killed by signal {-process.returncode}; see {log}")
         if process.returncode:
-            raise RunError(f"{logs.last_words(log)} (see {log})")
+            raise UserError(f"{logs.last_words(log)} (see {log})")

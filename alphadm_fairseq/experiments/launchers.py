@@ -7,7 +7,7 @@ from typing import Protocol
 
 import torch
 
-from ..corpus.parallel import available_cores
+from ..common.processes import available_cores
 from .job import Job
 
 

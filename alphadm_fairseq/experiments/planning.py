@@ -11,11 +11,11 @@ from pathlib import Path
 
 from fairseq.data.data_utils import infer_language_pair
 
+from ..common.errors import UserError
 from ..plugin.flags import CRITERION, TASK
-from ..plugin.stored_text import subwords_in
+from ..text.stored import subwords_in
 from .config import Config, System
 from .flags import (
-    FlagError,
     Parsed,
     alpha_of,
     as_table,
@@ -76,7 +76,7 @@ class _Planner:
     def blaming(self, key: str) -> Iterator[None]:
         try:
             yield
-        except FlagError as error:
+        except UserError as error:
             raise self.config.error(key, str(error)) from error
 
     def _data(self, *patterns: str) -> Snapshot:
@@ -104,10 +104,10 @@ class _Planner:
     def _check_start(self, system: System, table: dict[str, list[str]]) -> None:
         names = [*table.get("--finetune-from-model", []), *table.get("--continue-once", [])]
         if names and system.start_from:
-            raise FlagError("start_from and a flag both name a start; leave one out")
+            raise UserError("start_from and a flag both name a start; leave one out")
         for name in names:
             if not Path(name).is_file():
-                raise FlagError(f"there is no checkpoint {name} to start from")
+                raise UserError(f"there is no checkpoint {name} to start from")
 
     def _best(self, run: Run) -> str:
         return _argument(run.folder(self.sweep) / "checkpoint_best.pt")

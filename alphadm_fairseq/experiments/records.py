@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..atomic import write_whole
-from ..corpus.errors import InputError
-from ..corpus.versioned import instance, load
+from ..common.atomic import write_atomically
+from ..common.errors import UserError
+from ..common.versioned import instance, load
 
 VERSION = 1
 PLAN = "sweep.json"
@@ -18,7 +18,7 @@ _REMEDY = "move it away, and run the sweep again"
 def _save(record: Any, path: Path) -> None:
     entries = {"version": VERSION, **asdict(record)}.items()
     lines = (f' "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in entries)
-    write_whole(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Plan:
     @classmethod
     def load(cls, sweep: Path) -> "Plan":
         if not (sweep / PLAN).is_file():
-            raise InputError(f"{sweep / PLAN} does not exist; name the --out of `alphadm sweep`")
+            raise UserError(f"{sweep / PLAN} does not exist; name the --out of `alphadm sweep`")
 
         def system(record: dict[str, Any]) -> PlannedSystem:
             return instance(PlannedSystem, record, runs=[instance(Run, x) for x in record["runs"]])

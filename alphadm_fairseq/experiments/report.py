@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..atomic import write_whole
+from ..common.atomic import write_atomically
 from . import markup, plots, tables
 from .findings import Findings
 
@@ -23,7 +23,7 @@ def _write_table(out: Path, name: str, table: tables.Table) -> str:
         }
     for suffix in ("md", "tex", "csv"):
         if texts:
-            write_whole(out / f"{name}.{suffix}", texts[suffix])
+            write_atomically(out / f"{name}.{suffix}", texts[suffix])
         else:
             (out / f"{name}.{suffix}").unlink(missing_ok=True)
     return texts.get("md", "")
@@ -66,5 +66,5 @@ def write(found: Findings, out: Path) -> str:
         parts += [f"## {title}\n", f"![{title}]({name}.png)\n" if figure else f"It needs {need}.\n"]
     if every := _write_table(out, "runs", tables.runs(found)):
         parts += ["## Every run\n", every]
-    write_whole(out / "report.md", "\n".join(parts))
+    write_atomically(out / "report.md", "\n".join(parts))
     return summary

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tqdm import tqdm
 
-from ..atomic import write_whole
+from ..common.atomic import write_atomically
 from .job import Job
 from .launchers import Launcher
 
@@ -56,7 +56,7 @@ def run(jobs: Sequence[Job], launcher: Launcher) -> list[Job]:
     def end(job: Job, failure: str | None) -> None:
         if failure is not None:
             failed.append(job)
-            write_whole(job.run.failure_path(job.sweep), failure + "\n")
+            write_atomically(job.run.failure_path(job.sweep), failure + "\n")
         display.end(job, failure)
 
     try:

@@ -3,7 +3,7 @@
 import statistics
 from typing import NamedTuple
 
-from ..corpus.progress import progress
+from ..common.progress import progress
 from .comparison import difference, paired_p
 from .findings import Findings
 from .markup import Record, Row

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ..common.errors import require
 from .scoring import WORDS
-from .stored_text import find_text, guard_controls, load_text
+from ..text.stored import find_text, guard_controls, load_text
 
 Hypothesis = dict[str, Any]
 

@@ -2,13 +2,16 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from fairseq import utils
 from fairseq.data.data_utils import infer_language_pair
 
-from ..common.errors import UserError, require
+from ..common.errors import require
+from ..common.patching import patch
+from ..text.reader import Text
 from .scoring import WORDS, post_process_for
-from .stored_text import find_text, subwords_in, text_path
+from ..text.stored import find_text, subwords_in, text_path
 
 _BARE_FLAG = "@@ "  # what fairseq stores for --replace-unk without a file, and then tries to open
 _CONFLICTS = {
@@ -43,7 +46,7 @@ def _finish_replacement(args: Namespace, data: Path, pair: tuple[str, str]) -> N
         )
     if args.replace_unk == _BARE_FLAG:
         args.replace_unk = ""
-    _check_lexicon(args.replace_unk)
+    utils.load_align_dict(args.replace_unk)  # so that a mistake shows before the model is read
     for lang in pair:
         require(
             subwords_in(data, lang) == "none",
@@ -55,14 +58,18 @@ def _finish_replacement(args: Namespace, data: Path, pair: tuple[str, str]) -> N
         args.dataset_impl = "raw"
 
 
-def _check_lexicon(path: str) -> None:
-    try:
-        utils.load_align_dict(path)
-    except (OSError, ValueError, IndexError) as error:
-        raise UserError(
-            f"--replace-unk takes no value, or a file with a source word and its translation on "
-            f"each line, but {path} is not such a file ({error})"
-        ) from error
+@patch(utils, "load_align_dict")
+def _(stock: Any, path: str | None) -> dict[str, str] | None:
+    """fairseq's own would keep a byte-order mark in the first word, and fail on a blank line."""
+    if not path:
+        return stock(path)
+    require(Path(path).is_file(), f"--replace-unk takes no value or a file, and {path} is none")
+    text, lexicon = Text(Path(path)), {}
+    for number, words in enumerate(map(str.split, text), 1):
+        if len(words) == 1:
+            raise text.error(number, "--replace-unk needs a source word and its translation")
+        lexicon.update([(words[0], words[1])] if words else [])
+    return lexicon
 
 
 def _require_text(data: Path, split: str, pair: tuple[str, str]) -> None:

@@ -9,7 +9,7 @@ from fairseq.tasks.translation import TranslationTask
 
 from ..common.patching import patch, replaced
 from ..text.spacing import JOIN, SPACE
-from .stored_text import subwords_in
+from ..text.stored import subwords_in
 
 WORDS = "words"  # a --post-process for data without subwords
 

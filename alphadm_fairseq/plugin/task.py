@@ -27,7 +27,7 @@ from ..text.pieces import readable
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
 from .decoding import DecodingTask
 from .flags import CRITERION, TASK, TaskConfig
-from .stored_text import subwords_in
+from ..text.stored import subwords_in
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ import unicodedata
 import pytest
 from fairseq.data import Dictionary, data_utils
 
-from alphadm_fairseq.corpus import demo, reader, splits
+from alphadm_fairseq.corpus import demo, splits
+from alphadm_fairseq.text import reader
 from alphadm_fairseq.text.spacing import plain_words
 
 from ..commands import run

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from alphadm_fairseq.corpus.manifest import Processing
-from alphadm_fairseq.corpus.reader import clean
-from alphadm_fairseq.corpus.tokenizer import tokenizers
+from alphadm_fairseq.text.manifest import Processing
+from alphadm_fairseq.text.reader import clean
+from alphadm_fairseq.text.tokenizer import tokenizers
 from alphadm_fairseq.plugin.task import RamlAugmentedTranslationTask
 
 from ..commands import LSTM

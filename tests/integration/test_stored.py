@@ -12,7 +12,7 @@ import torch
 from fairseq import checkpoint_utils
 
 import alphadm_fairseq
-from alphadm_fairseq.corpus.manifest import Manifest
+from alphadm_fairseq.text.manifest import Manifest
 
 from ..commands import ALPHADM, ROOT, logged, weights
 from ..in_process import parse

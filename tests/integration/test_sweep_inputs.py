@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from alphadm_fairseq.corpus.errors import InputError
+from alphadm_fairseq.common.errors import UserError
 from alphadm_fairseq.experiments import job, planning
 from alphadm_fairseq.experiments.config import load
 from alphadm_fairseq.experiments.inputs import Snapshot, TrainingGuard, files_under
@@ -123,7 +123,7 @@ def test_with_the_old_files_restored_only_weights_from_before_the_change_resume(
     else:
         os.utime(checkpoint, (0, 0))
     write(source, "other")
-    with pytest.raises(InputError, match="source changed"):
+    with pytest.raises(UserError, match="source changed"):
         guard.check()
     write(source, "old")
     os.utime(source, (1, 1))

@@ -6,9 +6,9 @@ import pytest
 import sacrebleu
 import torch
 
-from alphadm_fairseq.corpus.manifest import Processing
-from alphadm_fairseq.corpus.tokenizer import Tokenizer
-from alphadm_fairseq.corpus.translate import cut
+from alphadm_fairseq.text.manifest import Processing
+from alphadm_fairseq.text.tokenizer import Tokenizer
+from alphadm_fairseq.inference.translator import cut
 from alphadm_fairseq.text.pieces import join_subwords
 
 from ..commands import LSTM, hypotheses, run

@@ -1,7 +1,7 @@
 import pytest
 
-from alphadm_fairseq.corpus.errors import InputError
-from alphadm_fairseq.corpus.pairs import open_pairs
+from alphadm_fairseq.common.errors import UserError
+from alphadm_fairseq.text.pairs import open_pairs
 
 
 @pytest.fixture
@@ -124,5 +124,5 @@ def test_a_file_that_can_be_read_in_two_ways_gets_a_warning(read, caplog, files,
     ],
 )
 def test_refusals(read, files, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(UserError, match=message):
         read(**files)

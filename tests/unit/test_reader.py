@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alphadm_fairseq.corpus.errors import InputError
-from alphadm_fairseq.corpus.reader import MAX_LINE, Text, clean
+from alphadm_fairseq.common.errors import UserError
+from alphadm_fairseq.text.reader import MAX_LINE, Text, clean
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_an_encoding_named_for_the_other_file_does_not_garble_unicode(read, save
     ids=lambda value: str(value)[:30],
 )
 def test_refusals(read, content, encoding, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(UserError, match=message):
         read(content, encoding)
 
 

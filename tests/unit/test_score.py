@@ -6,7 +6,7 @@ import pytest
 from sacrebleu.tokenizers import tokenizer_ja_mecab
 
 from alphadm_fairseq.corpus import demo
-from alphadm_fairseq.corpus.score import bleu_metric
+from alphadm_fairseq.text.score import bleu_metric
 
 from ..commands import run
 from ..text import alphadm, as_written, refusal, write_lines

@@ -19,8 +19,8 @@ from typing import BinaryIO
 
 from xopen import xopen
 
-from .errors import InputError, writing
-from .progress import progress
+from ..common.errors import UserError, writing
+from ..common.progress import progress
 
 MAX_LINE = 1_000_000  # characters
 STDIN = Path("-")
@@ -78,12 +78,12 @@ class Text:
             text = io.TextIOWrapper(file, self._encoding, newline=self._newline)
             yield from iter(lambda: text.readline(MAX_LINE + 2), "")
 
-    def error(self, line: int, message: str) -> InputError:
-        return InputError(f"{self.name}, line {line}: {message}")
+    def error(self, line: int, message: str) -> UserError:
+        return UserError(f"{self.name}, line {line}: {message}")
 
     def require_text(self) -> None:
         if not self.filled:
-            raise InputError(f"{self.name} is empty: it has 0 lines of text; check the file")
+            raise UserError(f"{self.name} is empty: it has 0 lines of text; check the file")
 
     def _rereadable(self, path: Path) -> Path:
         """`path`, or a copy of it if it is a pipe."""
@@ -91,7 +91,7 @@ class Text:
             return path
         if path != STDIN and (path.is_dir() or not path.exists()):
             fault = "is a folder, not a file" if path.is_dir() else "does not exist"
-            raise InputError(f"{path} {fault}; check the name")
+            raise UserError(f"{path} {fault}; check the name")
         folder = tempfile.mkdtemp(prefix="alphadm-")
         weakref.finalize(self, shutil.rmtree, folder)
         copy = Path(folder, "copy")
@@ -108,7 +108,7 @@ class Text:
         except (UnicodeError, PermissionError):
             raise
         except Exception as error:  # Each decompressor has its own.
-            raise InputError(
+            raise UserError(
                 f"{self.name} is damaged ({error}); fetch or compress it again"
             ) from error
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from ..text.headings import find_columns, names_two_languages
+from .headings import find_columns, names_two_languages
 from .reader import COMPRESSED, Text, clean
 
 logger = logging.getLogger(__name__)

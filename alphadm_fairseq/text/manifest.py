@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
-from .versioned import instance, load
+from ..common.errors import UserError
+from ..common.versioned import instance, load
 
 MANIFEST = "manifest.json"
 VERSION = 2
@@ -32,11 +32,11 @@ class Processing:
     def __post_init__(self) -> None:
         for flag, lang in zip(("-s", "-t"), self.languages, strict=True):
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", lang):  # fairseq splits at - and .
-                raise InputError(
+                raise UserError(
                     f"{flag} {lang}: a language code has only letters, digits and _, as in pt_BR"
                 )
         if self.source_lang.lower() == self.target_lang.lower():
-            raise InputError(
+            raise UserError(
                 f"-s and -t are both {self.source_lang}; give the sides different names, "
                 f"such as {self.source_lang}_in and {self.source_lang}_out"
             )
@@ -74,7 +74,7 @@ class Manifest:
     def load(cls, folder: Path) -> "Manifest":
         path = folder / MANIFEST
         if not path.is_file():
-            raise InputError(f"{path} does not exist; name a folder that `alphadm prepare` made")
+            raise UserError(f"{path} does not exist; name a folder that `alphadm prepare` made")
 
         def manifest(record: dict[str, Any]) -> Manifest:
             splits = {name: instance(SplitCounts, x) for name, x in record["splits"].items()}

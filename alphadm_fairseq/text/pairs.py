@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ..text.scripts import is_unsegmented
-from .errors import InputError
+from .scripts import is_unsegmented
+from ..common.errors import UserError
 from .reader import COMPRESSED, Text
 from .tables import open_table
 
@@ -40,7 +40,7 @@ class TwoFiles:
         source.require_text()
         target.require_text()
         if source.filled != target.filled and source.lines != target.lines:
-            raise InputError(
+            raise UserError(
                 f"{source.name} has {source.filled:,} lines, but {target.name} has "
                 f"{target.filled:,}; line i of one must go with line i of the other"
             )
@@ -67,7 +67,7 @@ class OneFile:
         self._rows = open_table(text, languages)
         self._length = sum(1 for _ in self._rows())
         if not self._length:
-            raise InputError(f"{text.name} has a heading and 0 pairs; check the file")
+            raise UserError(f"{text.name} has a heading and 0 pairs; check the file")
 
     def __len__(self) -> int:
         return self._length
@@ -81,14 +81,14 @@ def open_pairs(prefix: Path, source_lang: str, target_lang: str, encoding: str |
     languages = source_lang, target_lang
     pairs = _find(prefix, languages, encoding)
     if all(pair.source == pair.target for pair in pairs):
-        raise InputError(
+        raise UserError(
             f"{prefix} has the same text as {source_lang} and as {target_lang}; "
             "check whether one side was copied over the other"
         )
     _, *sides = zip(*islice(pairs, _SAMPLE), strict=True)
     for lang, lines in zip(languages, sides, strict=True):
         if is_unsegmented(lines):
-            raise InputError(
+            raise UserError(
                 f"the {lang} side of {prefix} has no spaces between its words; split it first "
                 "with a word segmenter for that language, or into characters"
             )
@@ -101,10 +101,10 @@ def _find(prefix: Path, languages: tuple[str, str], encoding: str | None) -> Pai
         return TwoFiles(Text(source, encoding), Text(target, encoding))
     side = re.fullmatch(rf"(.+)\.({'|'.join(languages)})({'|'.join(_ENDINGS)})", str(prefix))
     if side and all(_side(Path(side[1]), lang).exists() for lang in languages):
-        raise InputError(f"{prefix} is one language's file; give the prefix of both, {side[1]}")
+        raise UserError(f"{prefix} is one language's file; give the prefix of both, {side[1]}")
     if prefix.exists() and not prefix.is_dir():
         return OneFile(Text(prefix, encoding), languages)
-    raise InputError(
+    raise UserError(
         f"found neither {source} and {target} (also with .txt, or compressed) nor a table "
         f"{prefix}; check the name"
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
-from .errors import InputError
+from ..common.errors import UserError
 
 _LONGEST_WORD = 1000  # characters; a longer one stays whole, since splitting it is quadratic
 
@@ -23,7 +23,7 @@ def learn_codes(words: Counter[str], merges: int, path: Path) -> None:
         with redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO()):  # its bar
             learn_bpe(entries, codes, merges, is_dict=True)
     if codes.getvalue().count("\n") < 2:  # The first line is the format's version.
-        raise InputError("the training text is too small to learn one merge; leave out --bpe")
+        raise UserError("the training text is too small to learn one merge; leave out --bpe")
     path.write_bytes(codes.getvalue().encode())
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..common.errors import require
-from ..text.pieces import detect_subwords
+from .pieces import detect_subwords
 
 BPE_CODES = "bpe.codes"
 

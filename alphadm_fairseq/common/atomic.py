@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Atomic writes."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path, partial: Path) -> Iterator[BinaryIO]:
-    """`path` keeps its old contents until the new ones are whole in `partial`, and on the disk."""
+    """`path` keeps its old contents until the new ones are complete in `partial`, and on the disk."""
     try:
         with partial.open("wb") as file:
             yield file
@@ -27,7 +27,7 @@ def replacing(path: Path, partial: Path) -> Iterator[BinaryIO]:
             os.close(folder)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str) -> None:
     """As UTF-8, making the folder. Several processes may write the same path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, path.with_name(f".{path.name}.{os.getpid()}.tmp")) as file:

@@ -16,14 +16,14 @@ from fairseq.dataclass.configs import GenerationConfig
 
 from ..plugin.decoding import has_attention
 from ..plugin.flags import TaskConfig
-from ..plugin.stored_text import BPE_CODES, subwords_in
+from ..text.stored import BPE_CODES, subwords_in
 from ..plugin.task import RamlAugmentedTranslationTask
 from ..text.pieces import join_subwords
 from ..text.spacing import without_marks
-from .errors import InputError
-from .manifest import Manifest, Processing
-from .subwords import Subwords
-from .tokenizer import tokenizers
+from ..common.errors import UserError
+from ..text.manifest import Manifest, Processing
+from ..text.subwords import Subwords
+from ..text.tokenizer import tokenizers
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +146,7 @@ def _in_direction(prepared: Processing, trained: Any, checkpoint: Path, data: Pa
     if source is None or target is None:
         return prepared
     if {source, target} != set(prepared.languages):
-        raise InputError(
+        raise UserError(
             f"{checkpoint} translates {source}-{target}, but {data} holds "
             f"{'-'.join(prepared.languages)}; give as --data the folder that it was trained on"
         )
@@ -156,22 +156,22 @@ def _in_direction(prepared: Processing, trained: Any, checkpoint: Path, data: Pa
 @contextmanager
 def _loading(checkpoint: Path, data: Path) -> Iterator[None]:
     if not checkpoint.is_file():
-        raise InputError(
+        raise UserError(
             f"{checkpoint} is not a file; name a checkpoint, such as checkpoint_best.pt"
         )
     try:
         yield
     except Exception as error:  # Unpickling a file of another kind can raise anything.
         if str(error).startswith(f"{checkpoint} "):  # One of our guards has explained it.
-            raise InputError(error) from error
+            raise UserError(error) from error
         if "size mismatch" in str(error):
-            raise InputError(
+            raise UserError(
                 f"{checkpoint} was trained with other dictionaries than those in {data}; "
                 "give as --data the folder that it was trained on"
             ) from error
         cause = str(error).partition("\n")[0][:200] or type(error).__name__
         if isinstance(error, pickle.UnpicklingError):  # torch would advise turning its guard off.
             cause = "it holds something other than weights and settings"
-        raise InputError(
+        raise UserError(
             f"cannot load {checkpoint} ({cause}); name a whole fairseq checkpoint of this data"
         ) from error

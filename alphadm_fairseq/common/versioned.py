@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .errors import InputError
+from .errors import UserError
 
 T = TypeVar("T")
 
@@ -16,13 +16,13 @@ def load(path: Path, version: int, build: Callable[[dict[str, Any]], T], remedy:
     try:
         record = json.loads(path.read_bytes())
         if record["version"] not in range(1, version + 1):
-            raise InputError(
+            raise UserError(
                 f"{path} has format version {record['version']}, and this release reads up to "
                 f"version {version}; upgrade alphadm-fairseq"
             )
         return build(record)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}); {remedy}") from error
+        raise UserError(f"{path} is damaged ({error!r}); {remedy}") from error
 
 
 def instance(kind: Any, record: dict[str, Any], **parts: Any) -> Any:

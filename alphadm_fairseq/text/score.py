@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
 
-from ..text.pieces import detect_subwords, join_subwords
-from ..text.scripts import is_unsegmented, unspaced_language
-from ..text.spacing import detokenize, without_marks
-from .errors import InputError
+from .pieces import detect_subwords, join_subwords
+from .scripts import is_unsegmented, unspaced_language
+from .spacing import detokenize, without_marks
+from ..common.errors import UserError
 from .pairs import TwoFiles
 from .reader import Text
 
@@ -32,7 +32,7 @@ def bleu_metric(tokenized: bool, lowercase: bool = False, tokenizer: str = "13a"
             force=True,  # The warnings below name our own flags.
         )
     except RuntimeError as error:
-        raise InputError(
+        raise UserError(
             f"sacreBLEU scores this language with {tokenizer}, which is not installed; run "
             f"pip install 'sacrebleu[{tokenizer[:2]}]', or give --tokenizer char"
         ) from error
@@ -57,14 +57,14 @@ def score(
     if tokenized:
         for text, lines in ((references, truths), (hypotheses, outputs)):
             if is_unsegmented(lines):
-                raise InputError(
+                raise UserError(
                     f"{text.name} has no spaces between its words; leave out --tokenized, "
                     "or split both files into words"
                 )
     else:
         tokenizer = tokenizer or _BY_LANGUAGE.get(unspaced_language(truths))
         if tokenizer is None:
-            raise InputError(
+            raise UserError(
                 f"{references.name} is in a script without spaces, for which sacreBLEU has no "
                 "default; give --tokenizer char, or split both files and give --tokenized"
             )

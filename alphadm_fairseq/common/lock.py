@@ -9,11 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .common.errors import UserError
-
-
-class FolderInUse(UserError):
-    """The message names the folder and the process that holds it."""
+from .errors import UserError
 
 
 @contextmanager
@@ -24,7 +20,7 @@ def exclusive(folder: Path, name: str = ".lock") -> Iterator[None]:
         held = FileLock(path).acquire(blocking=False)
     except Timeout:
         holder = path.read_text("utf-8") or "another process"
-        raise FolderInUse(
+        raise UserError(
             f"{folder} is in use by {holder}; wait for it, stop it, or give another folder"
         ) from None
     with held:

@@ -6,9 +6,9 @@ import unicodedata
 
 from sacremoses import MosesDetokenizer, MosesTokenizer
 
-from ..plugin.stored_text import GUARD, guard_controls
-from ..text.languages import language_of
-from ..text.spacing import detokenize, mark_spacing
+from .stored import GUARD, guard_controls
+from .languages import language_of
+from .spacing import detokenize, mark_spacing
 from .manifest import Processing
 
 _LIKE_A_SUBWORD = re.compile(r"@@(?= |$)")
