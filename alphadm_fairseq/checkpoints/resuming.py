@@ -14,8 +14,8 @@ from fairseq import checkpoint_utils
 from fairseq.distributed import utils as distributed_utils
 
 from ..common.errors import UserError, require
-from ..common.patching import replaced
 from ..common.lock import exclusive
+from ..common.patching import replaced
 from . import counters, files, saving
 from .flags import Change
 from .folder import Folder

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..text.manifest import Manifest
 from ..corpus.writer import DROPPED
+from ..text.manifest import Manifest
 
 
 def print_table(rows: Sequence[Sequence[str | int]]) -> None:

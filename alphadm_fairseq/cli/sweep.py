@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..corpus.output import refuse_path_separator
 from ..common.lock import exclusive
+from ..corpus.output import refuse_path_separator
 from .arguments import positive
 
 

@@ -9,13 +9,13 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from .download import download, require_checksum
 from ..common.errors import UserError, writing
 from ..text.manifest import Manifest, Processing
-from .output import check_destination
 from ..text.pairs import Pair
-from .prepare import prepare
 from ..text.reader import Text
+from .download import download, require_checksum
+from .output import check_destination
+from .prepare import prepare
 from .splits import every_nth
 
 URL = "https://dl.fbaipublicfiles.com/fairseq/data/iwslt14/de-en.tgz"

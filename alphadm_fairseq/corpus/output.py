@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..text.stored import BPE_CODES
 from ..common.errors import UserError, writing
 from ..text.manifest import MANIFEST, Manifest
+from ..text.stored import BPE_CODES
 
 logger = logging.getLogger(__name__)
 

@@ -12,19 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..text.stored import BPE_CODES, text_path
-from ..text.spacing import without_marks
-from .binarise import Written, binarise, build_dictionary
 from ..common.errors import UserError
-from ..text.manifest import VERSION, Manifest, Processing, SplitCounts
-from .output import check_destination, files_in, atomic_folder
-from ..text.pairs import Pairs, open_pairs
-from .parallel import CHUNK, ordered_map
 from ..common.processes import available_cores
 from ..common.progress import progress
-from .splits import HoldOut, by_hash
+from ..text.manifest import VERSION, Manifest, Processing, SplitCounts
+from ..text.pairs import Pairs, open_pairs
+from ..text.spacing import without_marks
+from ..text.stored import BPE_CODES, text_path
 from ..text.subwords import Subwords, learn_codes
 from ..text.tokenizer import encode_pair
+from .binarise import Written, binarise, build_dictionary
+from .output import atomic_folder, check_destination, files_in
+from .parallel import CHUNK, ordered_map
+from .splits import HoldOut, by_hash
 from .writer import Row, TextWriter, create, read_lines
 
 SPLITS = ("train", "valid", "test")

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from ..text.stored import text_path
 from ..text.manifest import Processing
+from ..text.stored import text_path
 
 DROPPED = "dropped.jsonl"  # In a table, a spreadsheet would take = and " in the text as syntax.
 

@@ -19,9 +19,8 @@ from typing import IO, Any
 import torch
 
 from .. import __version__
-from ..common.atomic import write_atomically
 from ..checkpoints.files import peek
-from ..common.errors import UserError
+from ..common.atomic import write_atomically
 from ..common.errors import UserError
 from ..text.reader import Text
 from ..text.score import score

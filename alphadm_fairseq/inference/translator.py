@@ -14,14 +14,14 @@ import torch
 from fairseq import checkpoint_utils, utils
 from fairseq.dataclass.configs import GenerationConfig
 
+from ..common.errors import UserError
 from ..plugin.decoding import has_attention
 from ..plugin.flags import TaskConfig
-from ..text.stored import BPE_CODES, subwords_in
 from ..plugin.task import RamlAugmentedTranslationTask
+from ..text.manifest import Manifest, Processing
 from ..text.pieces import join_subwords
 from ..text.spacing import without_marks
-from ..common.errors import UserError
-from ..text.manifest import Manifest, Processing
+from ..text.stored import BPE_CODES, subwords_in
 from ..text.subwords import Subwords
 from ..text.tokenizer import tokenizers
 

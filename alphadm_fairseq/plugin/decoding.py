@@ -17,8 +17,8 @@ from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
 from ..common.errors import require
-from .scoring import WORDS
 from ..text.stored import find_text, guard_controls, load_text
+from .scoring import WORDS
 
 Hypothesis = dict[str, Any]
 

@@ -9,9 +9,8 @@ from fairseq.data.data_utils import infer_language_pair
 
 from ..common.errors import require
 from ..common.patching import patch
-from ..text.reader import Text
-from .scoring import WORDS, post_process_for
 from ..text.stored import find_text, subwords_in, text_path
+from .scoring import WORDS, post_process_for
 
 _BARE_FLAG = "@@ "  # what fairseq stores for --replace-unk without a file, and then tries to open
 _CONFLICTS = {
@@ -63,6 +62,8 @@ def _(stock: Any, path: str | None) -> dict[str, str] | None:
     """fairseq's own would keep a byte-order mark in the first word, and fail on a blank line."""
     if not path:
         return stock(path)
+    from ..text.reader import Text  # which a plain clone may lack the libraries for
+
     require(Path(path).is_file(), f"--replace-unk takes no value or a file, and {path} is none")
     text, lexicon = Text(Path(path)), {}
     for number, words in enumerate(map(str.split, text), 1):

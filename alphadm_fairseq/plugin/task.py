@@ -24,10 +24,10 @@ from ..objective.sampling import Sampler
 from ..objective.update import Update
 from ..objective.vocabulary import Vocabulary
 from ..text.pieces import readable
+from ..text.stored import subwords_in
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
 from .decoding import DecodingTask
 from .flags import CRITERION, TASK, TaskConfig
-from ..text.stored import subwords_in
 
 logger = logging.getLogger(__name__)
 

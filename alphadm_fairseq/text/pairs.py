@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from .scripts import is_unsegmented
 from ..common.errors import UserError
 from .reader import COMPRESSED, Text
+from .scripts import is_unsegmented
 from .tables import open_table
 
 logger = logging.getLogger(__name__)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
 
-from .pieces import detect_subwords, join_subwords
-from .scripts import is_unsegmented, unspaced_language
-from .spacing import detokenize, without_marks
 from ..common.errors import UserError
 from .pairs import TwoFiles
+from .pieces import detect_subwords, join_subwords
 from .reader import Text
+from .scripts import is_unsegmented, unspaced_language
+from .spacing import detokenize, without_marks
 
 TOKENIZERS = ("13a", "intl", "char", "zh", "ja-mecab", "ko-mecab")  # Others need a download.
 _BY_LANGUAGE = {None: "13a", "zh": "zh", "ja": "ja-mecab"}

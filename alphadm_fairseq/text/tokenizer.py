@@ -6,10 +6,10 @@ import unicodedata
 
 from sacremoses import MosesDetokenizer, MosesTokenizer
 
-from .stored import GUARD, guard_controls
 from .languages import language_of
-from .spacing import detokenize, mark_spacing
 from .manifest import Processing
+from .spacing import detokenize, mark_spacing
+from .stored import GUARD, guard_controls
 
 _LIKE_A_SUBWORD = re.compile(r"@@(?= |$)")
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")

@@ -13,8 +13,8 @@ import torch
 from fairseq.models.lstm import LSTMModel
 
 from ..commands import BIN, GLOO, ROOT, generate, hypotheses, logged, run, train, weights
+from ..corpora import alphadm, contents, lines, trained_model
 from ..runs import RUN, STOCK, all_weights, editing, train_here, trained, with_swapped_words
-from ..text import alphadm, contents, lines, trained_model
 
 KILLED_TRAIN = ROOT / "tests" / "killed_train.py"
 PLAIN = ["--cpu", "--num-workers", "0", "--log-format", "json"]

@@ -70,7 +70,7 @@ def test_pip_install_from_git(clone, python, tiny_data, tmp_path):
 ALREADY_RUNS = """
 import runpy, sys
 from types import SimpleNamespace
-sys.modules.update(dict.fromkeys(["sacremoses", "subword_nmt", "rapidfuzz"]))
+sys.modules.update(dict.fromkeys(["sacremoses", "subword_nmt", "rapidfuzz", "xopen", "langcodes"]))
 configs = SimpleNamespace(**runpy.run_path(sys.argv.pop(1)))
 configs.provide_typing_io()
 with configs.hashable_dataclasses():

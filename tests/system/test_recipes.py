@@ -10,8 +10,8 @@ from fairseq.logging import metrics
 from fairseq_cli import train
 
 from ..commands import BIN, LSTM, logged, run
+from ..corpora import QUIET, RECIPES, SHORT_MODEL, bleu, lines, trained_model
 from ..in_process import config, parse
-from ..text import QUIET, RECIPES, SHORT_MODEL, bleu, lines, trained_model
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ import torch
 from alphadm_fairseq.experiments import sweep as scheduler
 
 from ..commands import BIN, logged
+from ..corpora import SHORT_MODEL, alphadm, attempt, bleu, contents, trained_model
 from ..sweeps import SYSTEMS, TRAIN, commands, wait_for, wait_for_an_epoch, write_config
-from ..text import SHORT_MODEL, alphadm, attempt, bleu, contents, trained_model
 
 
 def result(out, name):

@@ -6,9 +6,9 @@ from fairseq import checkpoint_utils
 from fairseq.models import BaseFairseqModel
 
 from ..commands import ALPHADM, MODELS, SGD, weights
+from ..corpora import alphadm, contents, error_line, lines
 from ..in_process import trainer_for
 from ..runs import RUN, STOCK, editing, train_here, trained, with_swapped_words
-from ..text import alphadm, contents, lines, refusal
 
 OTHERS = {
     "fconv": """--arch fconv --encoder-embed-dim 8 --encoder-layers [(8,3)]*2
@@ -82,8 +82,10 @@ def test_bad_input_is_refused_by_name_and_nothing_is_lost(checkpoint, tmp_path):
         "arch.pt": "has --arch theirs",
         "task.pt": "is not of fairseq 0.12's translation task",
     }.items():
-        assert f"{name} {message}" in refusal("export", tmp_path / name, tmp_path / "out.pt")
-    assert "is a folder" in refusal("export", checkpoint, tmp_path, "--overwrite")
-    assert "give --overwrite" in refusal("export", checkpoint, tmp_path / "cut.pt")
-    assert "itself" in refusal("export", tmp_path / "arch.pt", tmp_path / "arch.pt", "--overwrite")
+        assert f"{name} {message}" in error_line("export", tmp_path / name, tmp_path / "out.pt")
+    assert "is a folder" in error_line("export", checkpoint, tmp_path, "--overwrite")
+    assert "give --overwrite" in error_line("export", checkpoint, tmp_path / "cut.pt")
+    assert "itself" in error_line(
+        "export", tmp_path / "arch.pt", tmp_path / "arch.pt", "--overwrite"
+    )
     assert contents(tmp_path) == before

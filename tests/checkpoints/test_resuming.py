@@ -15,6 +15,7 @@ from alphadm_fairseq.checkpoints.resuming import agree_on_start
 from alphadm_fairseq.common.errors import UserError
 
 from ..commands import logged, weights
+from ..corpora import contents
 from ..runs import (
     RUN,
     STOCK,
@@ -26,7 +27,6 @@ from ..runs import (
     train_here,
     trained,
 )
-from ..text import contents
 
 THREE = [*RUN, "--max-epoch", "3"]
 # At this rate validation soon gets worse, so the schedules and --patience have counts to keep.

@@ -11,8 +11,8 @@ from alphadm_fairseq.experiments import sweep as scheduler
 
 from .. import slurm
 from ..commands import ROOT
+from ..corpora import alphadm, attempt
 from ..sweeps import SYSTEMS, TRAIN, commands, value, wait_for, wait_for_an_epoch, write_config
-from ..text import alphadm, attempt
 
 DATA = ROOT / "tests/stored/data-v1"
 FULL = "QOSMaxSubmitJobPerUserLimit"

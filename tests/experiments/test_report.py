@@ -12,8 +12,8 @@ from alphadm_fairseq.experiments import comparison, plots, tables
 from alphadm_fairseq.experiments.findings import Findings
 
 from ..commands import run
+from ..corpora import alphadm, error_line, write_lines
 from ..sweeps import made_up_sweep
-from ..text import alphadm, refusal, write_lines
 
 
 def rows(path):
@@ -157,12 +157,12 @@ def test_the_command_prints_only_its_report_even_in_an_ascii_locale(tmp_path):
 
 
 def test_what_cannot_be_read_is_refused_by_name(tmp_path):
-    assert "sweep.json does not exist" in refusal("report", tmp_path)
+    assert "sweep.json does not exist" in error_line("report", tmp_path)
     made_up_sweep(tmp_path, {"ml": [1]})
-    assert "--split valid" in refusal("report", tmp_path, "--split", "valid")
+    assert "--split valid" in error_line("report", tmp_path, "--split", "valid")
     (path,) = (tmp_path / "results").iterdir()
     text = path.read_text()
     path.write_text(text.replace('"version": 1', '"version": 2'))
-    assert f"{path} has format version 2" in refusal("report", tmp_path)
+    assert f"{path} has format version 2" in error_line("report", tmp_path)
     path.write_text(text[:50])
-    assert f"{path} is damaged" in refusal("report", tmp_path)
+    assert f"{path} is damaged" in error_line("report", tmp_path)

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from ..commands import ALPHADM, PLUGIN, SGD, TRANSFORMER, logged
+from ..corpora import contents
 from ..in_process import parse
 from ..runs import RUN, STOCK, train_here, trained
-from ..text import contents
 
 MORE = [*RUN, "--max-epoch", "4"]
 

@@ -15,9 +15,9 @@ import alphadm_fairseq
 from alphadm_fairseq.text.manifest import Manifest
 
 from ..commands import ALPHADM, ROOT, logged, weights
+from ..corpora import alphadm, attempt
 from ..in_process import parse
 from ..runs import train_here, with_swapped_words
-from ..text import alphadm, attempt
 
 STORED = ROOT / "tests" / "stored"
 DATA, CHECKPOINT, EXPORT = (STORED / x for x in ("data-v1", "checkpoint-v1.pt", "export-v1.pt"))

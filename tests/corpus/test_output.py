@@ -11,7 +11,7 @@ import torch
 from alphadm_fairseq.corpus import prepare as pipeline
 
 from ..commands import BIN, LSTM, ROOT
-from ..text import alphadm, attempt, contents, refusal, untrained_model, write_pairs
+from ..corpora import alphadm, attempt, contents, error_line, untrained_model, write_pairs
 from .test_prepare import PAIRS, command, prepared
 
 
@@ -22,11 +22,11 @@ def train(tmp_path):
 
 def test_only_prepared_data_is_overwritten_and_only_when_asked(train, tmp_path):
     data = prepared(train, tmp_path / "data", "--bpe", "5")
-    assert "--overwrite" in refusal(*command(train, data))
-    assert "another --out" in refusal(*command(train, tmp_path / "train.de/data"))
-    assert "not prepared data" in refusal(*command(train, tmp_path, "--overwrite"))
+    assert "--overwrite" in error_line(*command(train, data))
+    assert "another --out" in error_line(*command(train, tmp_path / "train.de/data"))
+    assert "not prepared data" in error_line(*command(train, tmp_path, "--overwrite"))
     (data / "checkpoint_best.pt").write_text("a week of training")
-    assert "checkpoint_best.pt" in refusal(*command(train, data, "--overwrite"))
+    assert "checkpoint_best.pt" in error_line(*command(train, data, "--overwrite"))
     (data / "checkpoint_best.pt").unlink()
     prepared(train, data, "--overwrite")
     assert contents(data) == contents(prepared(train, tmp_path / "fresh"))
@@ -40,7 +40,7 @@ def test_a_failed_overwrite_keeps_the_old_folder(train, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(pipeline, "binarise", full_disk)
-    told = refusal(*command(train, data, "--overwrite", "--min-count", "1"))
+    told = error_line(*command(train, data, "--overwrite", "--min-count", "1"))
     assert f"cannot write to {data} (No space" in told
     assert contents(tmp_path) == before
 

@@ -11,7 +11,7 @@ from alphadm_fairseq.experiments import tables
 from alphadm_fairseq.experiments.findings import Findings
 
 from ..commands import ROOT, shared_data
-from ..text import alphadm
+from ..corpora import alphadm
 
 SWEEPS = sorted(path.parent for path in ROOT.glob("measurements/*/*/sweep.json"))
 TABLE = ROOT / "measurements/multi30k/table"

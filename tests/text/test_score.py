@@ -9,7 +9,7 @@ from alphadm_fairseq.corpus import demo
 from alphadm_fairseq.text.score import bleu_metric
 
 from ..commands import run
-from ..text import alphadm, as_written, refusal, write_lines
+from ..corpora import alphadm, as_written, error_line, write_lines
 
 
 def multi_bleu(hypotheses, references):
@@ -130,10 +130,10 @@ def test_a_script_without_spaces_gets_sacrebleu_s_figure(files, texts, ours, the
 )
 def test_words_that_cannot_be_found_are_not_scored(files, monkeypatch, texts, flags, message):
     monkeypatch.setattr(tokenizer_ja_mecab, "MeCab", None)
-    assert message in refusal("score", *files(*texts), *flags)
+    assert message in error_line("score", *files(*texts), *flags)
 
 
 def test_unequal_files_are_refused(files):
-    message = refusal("score", *files(["a"], ["a", "b"]))
+    message = error_line("score", *files(["a"], ["a", "b"]))
     assert "hyp has 1 lines" in message
     assert "ref has 2" in message

@@ -14,9 +14,9 @@ from alphadm_fairseq.checkpoints import divergence
 from alphadm_fairseq.compat.expressions import flags_with_code
 
 from ..commands import ALPHADM, TRANSFORMER, logged
+from ..corpora import contents
 from ..in_process import config, parse, trainer_for
 from ..runs import RUN, STOCK, before_update, editing, train_here, trained, with_swapped_words
-from ..text import contents
 
 ONE_UPDATE = ["--max-update", "1"]
 

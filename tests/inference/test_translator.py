@@ -6,13 +6,13 @@ import pytest
 import sacrebleu
 import torch
 
-from alphadm_fairseq.text.manifest import Processing
-from alphadm_fairseq.text.tokenizer import Tokenizer
 from alphadm_fairseq.inference.translator import cut
+from alphadm_fairseq.text.manifest import Processing
 from alphadm_fairseq.text.pieces import join_subwords
+from alphadm_fairseq.text.tokenizer import Tokenizer
 
 from ..commands import LSTM, hypotheses, run
-from ..text import alphadm, decode, field, lines, refusal, trained_model, untrained_model
+from ..corpora import alphadm, decode, error_line, field, lines, trained_model, untrained_model
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_no_input_gives_no_output_and_bad_input_gives_none_either(model):
     data, checkpoint = model
     assert translate(model, b"") == []
     text = "Anna sieht den Ball.\nAnna sieht die Tür.\n"
-    told = refusal("translate", checkpoint, "--data", data, stdin=text.encode("cp1252"))
+    told = error_line("translate", checkpoint, "--data", data, stdin=text.encode("cp1252"))
     assert "standard input, line 2" in told
     named = translate(model, text.encode("cp1252"), "--encoding", "windows-1252")
     assert named == translate(model, text.encode())
@@ -86,7 +86,7 @@ def test_subword_models_read_and_write_what_fairseq_generate_does(model, tmp_pat
     assert translated == hypotheses(output)
     assert len(set(translated)) > 10
 
-    assert "other dictionaries" in refusal("translate", checkpoint, "--data", model[0])
+    assert "other dictionaries" in error_line("translate", checkpoint, "--data", model[0])
 
 
 def test_subwords_that_came_with_the_text_are_joined(model, tmp_path):
@@ -113,20 +113,20 @@ def test_a_folder_is_used_in_the_direction_that_it_was_trained_in(model, tmp_pat
         shutil.copy(data / f"text/test.{lang}", tmp_path / f"train.{name}")
     other = tmp_path / "other"
     alphadm("prepare", "-s=nl", "-t=en", "--train", tmp_path / "train", "--out", other)
-    assert "translates en-de, but" in refusal("translate", back, "--data", other)
+    assert "translates en-de, but" in error_line("translate", back, "--data", other)
 
 
 def test_wrong_files_are_refused_by_name(model, tmp_path):
     data, checkpoint = model
-    assert "nothing.pt is not a file" in refusal("translate", "nothing.pt", "--data", data)
+    assert "nothing.pt is not a file" in error_line("translate", "nothing.pt", "--data", data)
     (tmp_path / "cut.pt").write_bytes(checkpoint.read_bytes()[:1000])
-    assert "cannot load" in refusal("translate", tmp_path / "cut.pt", "--data", data)
+    assert "cannot load" in error_line("translate", tmp_path / "cut.pt", "--data", data)
     torch.save({"model": tmp_path}, tmp_path / "object.pt")
-    assert "other than weights" in refusal("translate", tmp_path / "object.pt", "--data", data)
-    assert "manifest.json does not exist" in refusal("translate", checkpoint, "--data", tmp_path)
+    assert "other than weights" in error_line("translate", tmp_path / "object.pt", "--data", data)
+    assert "manifest.json does not exist" in error_line("translate", checkpoint, "--data", tmp_path)
     for manifest, message in [('{"version": 3}', "format version 3"), ("[", "is damaged")]:
         (tmp_path / "manifest.json").write_text(manifest)
-        assert message in refusal("translate", checkpoint, "--data", tmp_path)
+        assert message in error_line("translate", checkpoint, "--data", tmp_path)
 
 
 @pytest.mark.parametrize(

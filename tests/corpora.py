@@ -57,7 +57,7 @@ def alphadm(*arguments, **options):
     return done
 
 
-def refusal(*arguments, **options):
+def error_line(*arguments, **options):
     """The one line that a command fails with."""
     done = attempt(*arguments, **options)
     assert done.code != 0

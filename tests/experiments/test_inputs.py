@@ -13,8 +13,8 @@ from alphadm_fairseq.experiments.config import load
 from alphadm_fairseq.experiments.inputs import Snapshot, TrainingGuard, files_under
 
 from ..commands import ROOT
+from ..corpora import alphadm, attempt
 from ..sweeps import TRAIN, commands, value, wait_for_an_epoch, write_config
-from ..text import alphadm, attempt
 
 STORED = ROOT / "tests/stored"
 

@@ -9,8 +9,8 @@ import torch
 from alphadm_fairseq.experiments import launchers
 
 from ..commands import ROOT
+from ..corpora import alphadm, error_line, write_lines
 from ..sweeps import SYSTEMS, TRAIN, commands, value, write_config
-from ..text import alphadm, refusal, write_lines
 
 DATA = ROOT / "tests/stored/data-v1"
 
@@ -83,7 +83,7 @@ def test_names_and_paths_stay_text_in_commands(tmp_path):
 )
 def test_a_mistake_is_refused_by_its_key_before_anything_trains(tmp_path, keys, systems, named):
     config = write_config(tmp_path, DATA, systems, **keys)
-    message = refusal("sweep", config, "--out", tmp_path / "out")
+    message = error_line("sweep", config, "--out", tmp_path / "out")
     assert str(config) in message
     assert re.search(named, message)
     assert not (tmp_path / "out").exists()
@@ -92,14 +92,14 @@ def test_a_mistake_is_refused_by_its_key_before_anything_trains(tmp_path, keys, 
 def test_a_config_without_data_needs_the_flag(tmp_path):
     config = write_config(tmp_path, DATA)
     config.write_text(re.sub("data = .*", "", config.read_text()))
-    assert "data: missing" in refusal("sweep", config, "--out", tmp_path / "out")
+    assert "data: missing" in error_line("sweep", config, "--out", tmp_path / "out")
     assert names(config, "--data", DATA)
 
 
 def test_data_without_a_scored_split_is_refused(tmp_path):
     data = shutil.copytree(DATA, tmp_path / "data", ignore=shutil.ignore_patterns("test.*"))
     config = write_config(tmp_path, data, splits=["test"])
-    assert "no binarised test set" in refusal("sweep", config, "--out", tmp_path / "out")
+    assert "no binarised test set" in error_line("sweep", config, "--out", tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_data_without_a_scored_split_is_refused(tmp_path):
 def test_a_cluster_setting_is_refused_by_its_key(tmp_path, setting, named):
     table = f"timeout_min = 5\n{setting}" if setting else ""
     config = write_config(tmp_path, DATA, f"{SYSTEMS}[submitit]\n{table}")
-    message = refusal("sweep", config, "--out", tmp_path / "out", "--cluster", "local")
+    message = error_line("sweep", config, "--out", tmp_path / "out", "--cluster", "local")
     assert f"submitit.{named}: " in message
 
 

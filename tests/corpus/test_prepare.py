@@ -17,7 +17,7 @@ from alphadm_fairseq.text import reader
 from alphadm_fairseq.text.spacing import plain_words
 
 from ..commands import run
-from ..text import Terminal, alphadm, contents, lines, refusal, write_lines, write_pairs
+from ..corpora import Terminal, alphadm, contents, error_line, lines, write_lines, write_pairs
 
 PAIRS = [
     ("Zwei Männer überqueren die Straße.", "Two men cross the street."),
@@ -135,13 +135,13 @@ def test_a_table_gives_the_same_folder_as_two_files(train, tmp_path, name):
 
 
 def test_one_language_s_file_is_not_taken_for_a_table(train, tmp_path):
-    told = refusal(*command(tmp_path / "train.de", tmp_path / "data"))
+    told = error_line(*command(tmp_path / "train.de", tmp_path / "data"))
     assert told.endswith(f"give the prefix of both, {train}")
 
 
 def test_the_same_text_as_both_languages_is_refused(train, tmp_path):
     write_lines(tmp_path / "train.en", lines(tmp_path / "train.de"))
-    assert "same text as de and as en" in refusal(*command(train, tmp_path / "data"))
+    assert "same text as de and as en" in error_line(*command(train, tmp_path / "data"))
 
 
 @pytest.mark.parametrize("given", [["--valid"], ["--test"], ["--valid", "--test"]])
@@ -261,14 +261,14 @@ def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch):
 def test_a_mistake_gets_one_line_and_leaves_nothing(train, tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
     before = set(tmp_path.iterdir())
-    assert message in refusal(*command(train, tmp_path / "data", *flags))
+    assert message in error_line(*command(train, tmp_path / "data", *flags))
     assert set(tmp_path.iterdir()) == before
 
 
 def test_the_current_folder_is_not_swapped_for_the_output(train, tmp_path, monkeypatch):
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
-    assert "is the current folder" in refusal(*command(train, "."))
+    assert "is the current folder" in error_line(*command(train, "."))
 
 
 @pytest.mark.parametrize("flags", [[], ["--tokenized"], ["--bpe", "3"]])
@@ -279,7 +279,7 @@ def test_the_current_folder_is_not_swapped_for_the_output(train, tmp_path, monke
 )
 def test_a_script_without_spaces_must_be_segmented(train, tmp_path, words, flags):
     write_lines(tmp_path / "train.en", [words.replace(" ", "")] * 3)  # The code says nothing.
-    told = refusal(*command(train, tmp_path / "data", *flags))
+    told = error_line(*command(train, tmp_path / "data", *flags))
     assert f"the en side of {train} has no spaces" in told
     write_lines(tmp_path / "train.en", [words] * 3)
     data = prepared(train, tmp_path / "data", *flags)
@@ -288,6 +288,6 @@ def test_a_script_without_spaces_must_be_segmented(train, tmp_path, words, flags
 
 def test_too_little_text_is_refused(tmp_path):
     train = write_pairs(tmp_path / "train", [("a", "b")] * 2)
-    assert "--valid" in refusal(*command(train, tmp_path / "data"))
+    assert "--valid" in error_line(*command(train, tmp_path / "data"))
     flags = ["--valid", train, "--keep-overlap", "--bpe", "5"]
-    assert "--bpe" in refusal(*command(train, tmp_path / "data", *flags))
+    assert "--bpe" in error_line(*command(train, tmp_path / "data", *flags))

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from alphadm_fairseq.plugin.task import RamlAugmentedTranslationTask
 from alphadm_fairseq.text.manifest import Processing
 from alphadm_fairseq.text.reader import clean
 from alphadm_fairseq.text.tokenizer import tokenizers
-from alphadm_fairseq.plugin.task import RamlAugmentedTranslationTask
 
 from ..commands import LSTM
-from ..text import alphadm, lines, untrained_model, write_lines
+from ..corpora import alphadm, lines, untrained_model, write_lines
 
 WRITTEN = [
     "Wie geht's dir?",

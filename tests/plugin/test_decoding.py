@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 
@@ -6,8 +7,11 @@ import sacrebleu
 from fairseq import options
 from fairseq_cli import interactive
 
-from ..commands import LSTM, TASK, TRANSFORMER, hypotheses
-from ..text import (
+from alphadm_fairseq.checkpoints.export import export
+from alphadm_fairseq.common.errors import UserError
+
+from ..commands import ALPHADM, LSTM, PLUGIN, SGD, TASK, TRANSFORMER, hypotheses, logged, run, train
+from ..corpora import (
     alphadm,
     bleu,
     decode,
@@ -18,7 +22,13 @@ from ..text import (
     write_lines,
 )
 
-STOCK_TASK = ["--task", "translation"]
+
+def stock(data, checkpoint, *flags):
+    """What fairseq-generate prints without the plugin."""
+    exported = checkpoint.with_name(f"{checkpoint.stem}.stock{os.getpid()}")
+    export(checkpoint, exported, overwrite=True)
+    command = ["fairseq-generate", data, "--path", exported, "--cpu", "--num-workers", "0"]
+    return run(*command, "--beam", "2", *flags).stdout
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +55,7 @@ def test_the_most_attended_word_is_copied_at_every_batch_size(model, tmp_path, a
     if architecture == "transformer":
         checkpoint = untrained_model(data, tmp_path / "t.pt", *TRANSFORMER)
         flags += ["--unkpen", "-9999", "--max-len-b", "3"]  # only unknown words
-    alone = decode(data, checkpoint, *flags, *STOCK_TASK, "--print-alignment", "--batch-size", "1")
+    alone = stock(data, checkpoint, *flags, "--print-alignment", "--batch-size", "1")
     assert sum("<unk>" in line for line in hypotheses(alone)) >= 10
     expected = replaced_by_stock_alignment(alone, lines(data / "text/test.tok.de"))
     for size in (1, 7, 40):
@@ -66,12 +76,36 @@ def test_replacement_raises_bleu_against_the_true_text(model):
 
 def test_references_are_true_without_replacement_too(model):
     data, _ = model
-    output, before = (decode(*model, "--scoring", "sacrebleu", *x) for x in ([], STOCK_TASK))
+    output, before = (command(*model, "--scoring", "sacrebleu") for command in (decode, stock))
     references = lines(data / "text/test.tok.en")
     assert hypotheses(output) == hypotheses(before)
     assert field(output, "T") == references != field(before, "T")
     true = sacrebleu.corpus_bleu(hypotheses(output), [references], force=True).score
     assert bleu(output) == round(true, 2) != bleu(before)
+
+
+def test_the_task_need_not_be_named(model):
+    data, checkpoint = model
+    flags = ["--path", checkpoint, "--cpu", "--num-workers", "0", "--beam", "2"]
+    output = run("fairseq-generate", data, *PLUGIN, *flags).stdout
+    assert field(output, "T") == lines(data / "text/test.tok.en")
+    assert bleu(output) == bleu(decode(*model))
+
+
+def test_subwords_are_joined_before_they_are_scored(model, tmp_path):
+    data, text = tmp_path / "data", model[0] / "text/test"
+    splits = [f"--{split}={text}" for split in ("train", "valid", "test")]
+    alphadm("prepare", "-s=de", "-t=en", *splits, "--keep-overlap", "--bpe=10", "--out", data)
+    flags = ["--eval-bleu", "--eval-bleu-print-samples", "--eval-bleu-args", '{"max_len_b": 5}']
+    log = train(data, tmp_path, *ALPHADM, *LSTM, *SGD, *flags, "--max-epoch", "1").stdout
+    words = lines(data / "text/test.tok.en")
+    assert set(re.findall("example reference: (.*)", log)) <= set(words)
+    assert "example reference" in log
+    assert "bleu" in logged(log, "valid")[0]
+    given = data, tmp_path / "checkpoint_best.pt", "--max-len-b", "5"
+    assert field(decode(*given), "T") == words
+    pieces = field(decode(*given, "--remove-bpe", "none"), "T")
+    assert pieces == lines(data / "text/test.bpe.en") != words
 
 
 def test_interactive_copies_words_outside_the_source_vocabulary(model, tmp_path, capsys):
@@ -97,7 +131,7 @@ def test_a_lexicon_translates_the_copied_word(model, tmp_path):
     known = {line.split()[0] for line in lines(data / "dict.en.txt")}
     copied = hypotheses(decode(*model, "--replace-unk"))
     word = next(word for word in " ".join(copied).split() if word not in known)
-    lexicon = write_lines(tmp_path / "lexicon", [f"{word} FOUND"])
+    lexicon = write_lines(tmp_path / "lexicon", [f"\ufeff{word}\tFOUND\r", "", "other word"])
     expected = [re.sub(rf"\b{word}\b", "FOUND", line) for line in copied]
     assert hypotheses(decode(*model, "--replace-unk", lexicon)) == expected
 
@@ -116,10 +150,9 @@ def test_fairseqs_raw_format_is_still_read(model, tmp_path):
 @pytest.fixture
 def refused(capsys):
     def refused(*arguments):
-        with pytest.raises(SystemExit) as stop:
+        with pytest.raises((SystemExit, UserError)) as stop:
             decode(*arguments)
-        assert stop.value.code
-        return f"{stop.value.code} {capsys.readouterr().err}"
+        return f"{stop.value} {capsys.readouterr().err}"
 
     return refused
 
@@ -129,7 +162,7 @@ def refused(capsys):
     [
         (["--remove-bpe"], "cannot be used with --post-process"),
         (["--score-reference"], "cannot be used with --score-reference"),
-        (["no-lexicon"], "no-lexicon is not such a file"),
+        (["no-lexicon"], "no-lexicon is none"),
         (["--gen-subset", "other"], "other.tok.de is missing"),
         (["-s", "fr", "-t", "en"], "no dictionaries"),
     ],

@@ -9,7 +9,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ..commands import shared_data
-from ..text import Terminal, alphadm, contents, lines, pack, refusal, write_lines, write_release
+from ..corpora import (
+    Terminal,
+    alphadm,
+    contents,
+    error_line,
+    lines,
+    pack,
+    write_lines,
+    write_release,
+)
 
 TRAIN = [(f"Das ist Satz {i}.", f"It's sentence {i}.") for i in range(50)]
 TESTS = [(f"Test {i}", f"It’s R&amp;D, test {i} of very many") for i in range(5)]
@@ -98,7 +107,7 @@ def test_archive_folder_and_download_give_the_same_data(release, server, tmp_pat
 )
 def test_a_bad_download_is_refused(server, tmp_path, path, message):
     address, checksum = server
-    told = refusal("prepare-iwslt14", "--url", f"{address}/{path}", "--out", tmp_path / "data")
+    told = error_line("prepare-iwslt14", "--url", f"{address}/{path}", "--out", tmp_path / "data")
     assert re.search(message.format(checksum), told)
     assert not (tmp_path / "data").exists()
 
@@ -122,7 +131,7 @@ def test_unpacking_writes_nothing_outside_its_folder(release, tmp_path, monkeypa
 
 def test_a_damaged_release_is_refused(release, tmp_path):
     def told(origin):
-        return refusal("prepare-iwslt14", origin, "--out", tmp_path / "data")
+        return error_line("prepare-iwslt14", origin, "--out", tmp_path / "data")
 
     archive = pack(release)
     whole = archive.read_bytes()
