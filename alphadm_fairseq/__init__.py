@@ -13,13 +13,14 @@ from . import compat
 if TYPE_CHECKING:
     from .objective.api import AlphaDivergenceLoss, hamming_edits
     from .objective.proposals import Batch, Proposal, Samples, register_proposal
-    from .objective.rewards import Sentence, register_reward
+    from .objective.rewards import Reward, Sentence, register_reward
 
 __version__ = "0.1.0"
 __all__ = [
     "AlphaDivergenceLoss",
     "Batch",
     "Proposal",
+    "Reward",
     "Samples",
     "Sentence",
     "__version__",
@@ -30,7 +31,7 @@ __all__ = [
 _HOMES = {
     "objective.api": ("AlphaDivergenceLoss", "hamming_edits"),
     "objective.proposals": ("Batch", "Proposal", "Samples", "register_proposal"),
-    "objective.rewards": ("Sentence", "register_reward"),
+    "objective.rewards": ("Reward", "Sentence", "register_reward"),
 }
 
 

@@ -21,7 +21,7 @@ _LOCAL = {
     *("user_dir", "data", "save_dir", "restore_file", "finetune_from_model", "continue_once"),
     *("log_file", "tensorboard_logdir", "wandb_project", "aim_repo", "aim_run_hash"),
     *("plasma_path", "quantization_config_path", "distributed_init_method", "ema_seed_model"),
-    *("encoder_embed_path", "decoder_embed_path", "embed_path"),
+    *("encoder_embed_path", "decoder_embed_path", "embed_path", "teacher"),
 }
 
 

@@ -14,6 +14,7 @@ _NEUTRAL = {
     *("max_epoch", "max_update", "stop_time_hours", "stop_min_lr"),
     *("data", "source_lang", "target_lang", "num_workers", "data_buffer_size"),
     *("batch_size_valid", "max_tokens_valid", "warmup_init_lr", "_name"),
+    *("preset", "finetune_from_model"),  # which count by the values and the hash that they give
     *("plain_path", "report_accuracy", "checkpoint_activations", "offload_activations"),
 }
 # An old-style section is a Namespace of the whole command line, with these among its own flags.
@@ -65,7 +66,7 @@ def changes(
     """A flag that only one side knows follows from another change, and is left out."""
     if not (saved_objective and objective):
         saved_objective = objective = {}
-    before = _shaping(saved, saved_objective)
+    before = _shaping(saved, dict.fromkeys(objective) | saved_objective)  # A newer term was off.
     return [
         Change(section, name, f"{flag(name)} {_shown(before[name][1])} -> {_shown(value)}")
         for name, (section, value) in _shaping(cfg, objective).items()

@@ -1,7 +1,7 @@
 """The ``alphadm`` command: argument parsing and printing.
 
 A subcommand is a module with ``add_arguments(parser)`` and ``run(args)``, whose docstring is its
-help, and one line in the table below. ``run`` imports what it needs, so that the others start at once.
+help, and one line in the table below. ``run`` imports what is slow to load.
 """
 
 import argparse

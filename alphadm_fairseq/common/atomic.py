@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path, partial: Path) -> Iterator[BinaryIO]:
-    """`path` keeps its old contents until the new ones are complete in `partial`, and on the disk."""
+    """`path` keeps its old contents until the new ones are on the disk, in `partial`."""
     try:
         with partial.open("wb") as file:
             yield file

@@ -6,13 +6,15 @@ sentences knows its gradient as soon as it has its logits, and takes three matri
 recomputation: the logits, the features' gradient and the weight's.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from ..objective.divergence import Pull
 from ..objective.labels import Token
 from ..objective.sentence_loss import Loss, Targets
 from .output_layer import OutputLayer, output_layer_for
@@ -35,27 +37,44 @@ def _chunks(lengths: Sequence[int], group: int, most: int) -> Iterator[tuple[sli
     yield slice(first_row, len(lengths)), slice(first, end)
 
 
-def _errors_and_losses(
-    logits: Tensor, tokens: Tensor, targets: Targets
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Turn `logits` (n, symbols), in place, into p − label. Also each token's loss and nll."""
+class _Errors(NamedTuple):
+    """The gradient of a view's logits is its `shares` entry times its `errors`."""
+
+    errors: Tensor  # (n · views, symbols), in the logits' memory
+    shares: Sequence[float]
+    losses: Tensor  # (n,)
+    nll: Tensor  # (n,)
+
+
+def _errors(logits: Tensor, tokens: Tensor, teacher: list[Tensor], targets: Targets) -> _Errors:
     log_probs = torch.log_softmax(logits, 1, out=logits)
-    label = targets.label(log_probs, tokens)
-    losses = label.cross_entropy(log_probs)
-    nll = losses if isinstance(label, Token) else Token(tokens).cross_entropy(log_probs)
-    errors = log_probs.exp_()
-    label.subtract_from(errors)
-    return errors, losses, nll
+    views = log_probs.unflatten(0, (-1, targets.views)).unbind(1)
+    predictions, labels = [*views, *teacher], targets.labels(views, tokens)
+    terms = [label.cross_entropy(view) for label, view in zip(labels, views, strict=False)]
+    nll = terms[0] if isinstance(labels[0], Token) else Token(tokens).cross_entropy(views[0])
+    pulls = defaultdict(list, {view: [Pull(label, 1)] for view, label in enumerate(labels)})
+    for divergence in targets.divergences:
+        value, on_p, on_q = divergence.value_and_pulls(predictions)
+        terms.append(value)
+        pulls[divergence.p].append(on_p)
+        pulls[divergence.q].append(on_q)
+
+    log_probs.exp_()
+    shares = [sum(pull.share for pull in pulls[view]) for view in range(targets.views)]
+    for view, probs in enumerate(views):
+        for label, share in pulls[view]:
+            label.subtract_from(probs, share / shares[view])
+    return _Errors(logits, shares, sum(terms[1:], terms[0]), nll)
 
 
-def _from_softmax(logits: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor] | None:
+def _from_softmax(logits: Tensor, tokens: Tensor) -> _Errors | None:
     """The same for plain labels, in one pass less. None if a label's probability underflows."""
     errors = torch.softmax(logits, 1, out=logits)
     chances = errors.gather(1, tokens[:, None])
     if not chances.min() > _SMALLEST:
         return None
     nll = -chances[:, 0].log()
-    return errors.scatter_(1, tokens[:, None], chances - 1), nll, nll
+    return _Errors(errors.scatter_(1, tokens[:, None], chances - 1), [1], nll, nll)
 
 
 def _run(
@@ -67,21 +86,25 @@ def _run(
     chunk_logits: int,
     needs_gradients: bool,
 ) -> tuple[Loss, OutputLayer]:
-    wide = torch.promote_types(features.dtype, torch.float32)
+    wide, views = torch.promote_types(features.dtype, torch.float32), targets.views
     row, column = host_mask.nonzero().T.to(features.device, non_blocking=True)
     tokens = targets.tokens[row, column]
-    chunks = _chunks(host_mask.sum(1).tolist(), targets.group, chunk_logits // len(weight))
+    most = chunk_logits // (views * len(weight))
     layer = output_layer_for(features, weight, bias)
     by_position = features.new_zeros(host_mask.shape, dtype=wide)
     total = features.new_zeros((), dtype=wide)
     log_unit = None
     # On a GPU, looking for underflow would wait for the device.
-    skips_log = features.is_cpu and targets.relabel is None and not targets.smoothing
+    is_plain = targets.relabel is None and not targets.smoothing and not targets.divergences
+    skips_log = is_plain and features.is_cpu
 
-    for rows, span in chunks:
-        errors, losses, nll = (
+    for rows, span in _chunks(host_mask.sum(1).tolist(), targets.group, most):
+        of_views, teacher = slice(views * span.start, views * span.stop), []
+        if targets.teacher is not None:
+            teacher = [targets.teacher(row[span] * host_mask.size(1) + column[span]).to(wide)]
+        errors, shares, losses, nll = (
             _from_softmax(layer.logits(span).to(wide), tokens[span]) if skips_log else None
-        ) or _errors_and_losses(layer.logits(span).to(wide), tokens[span], targets)
+        ) or _errors(layer.logits(of_views).to(wide), tokens[span], teacher, targets)
         by_position[row[span], column[span]] = nll
         coefficients, own_weights, own_unit = targets.weigh(rows, -by_position[rows].sum(1))
 
@@ -95,7 +118,9 @@ def _run(
         scale = coefficients.to(wide)[row[span] - rows.start]
         total = total * earlier + losses @ scale
         if needs_gradients:
-            layer.add(span, errors, scale, earlier)
+            if shares != [1]:
+                scale = torch.stack([share * scale for share in shares], 1).flatten()
+            layer.add(of_views, errors, scale, earlier)
         del errors  # so that the next chunk takes its memory
     assert log_unit is not None
     return Loss(total, by_position.sum(1), weights, log_unit), layer
@@ -135,7 +160,7 @@ def fused_loss(
     """The loss of ``linear(features, weight, bias)``.
 
     Args:
-        features: (tokens, size), for the positions in ``targets.mask``, row by row.
+        features: (tokens · views, size): each view's, at each position of the mask, row by row.
         host_mask: ``targets.mask`` on the CPU, so that nothing here waits for the device.
         chunk_logits: the most logits to hold at once, unless one group of rows has more.
     """

@@ -1,17 +1,27 @@
-"""The paper's objective on plain tensors, for any PyTorch training loop. See docs/pytorch.md."""
+"""The objective on plain tensors, for any PyTorch training loop. See docs/pytorch.md."""
 
 import functools
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
+from .divergence import divergences
+from .presets import PRESETS
 from .proposals import Batch, build_proposal
 from .randomness import Randomness
 from .sentence_loss import Targets, plain_loss
+from .settings import Range, Settings
 from .vocabulary import Vocabulary
 from .weights import Weights, batch_weights, length_normaliser
+
+_RANGES = {  # where they are not those of the flags
+    "alpha": Range(lambda x: 0 <= x < 1, "at least 0 and below 1"),
+    "tau": Range(lambda x: x > 0, "above 0"),
+    "reduction": Range(("mean", "sentence_mean").__contains__, "mean or sentence_mean"),
+}
 
 
 class Edited(NamedTuple):
@@ -71,6 +81,8 @@ class AlphaDivergenceLoss(torch.nn.Module):
         logp_norm: n_i is the sentence's tokens (length), the batch's longest (width), or 1 (none).
         ignore_index: the label of positions that do not count.
         reduction: mean divides by Σ u_i · tokens_i; sentence_mean, the paper's, by Σ u_i.
+        consistency: with a second view, the weight of the divergence between the two. Try 1 to 5.
+        consistency_alpha: its α: 1 is KL(first ‖ second), 0 the reverse, and ½ is symmetric.
     """
 
     def __init__(
@@ -82,51 +94,62 @@ class AlphaDivergenceLoss(torch.nn.Module):
         logp_norm: Literal["length", "width", "none"] = "length",
         ignore_index: int = -100,
         reduction: Literal["mean", "sentence_mean"] = "mean",
+        consistency: float = PRESETS["recommended"]["consistency"],
+        consistency_alpha: float = 0.5,
     ) -> None:
         super().__init__()
-        for name, value, valid, expected in (
-            ("alpha", alpha, 0 <= alpha < 1, "at least 0 and below 1"),
-            ("tau", tau, tau > 0, "above 0"),
-            ("label_smoothing", label_smoothing, 0 <= label_smoothing < 1, "at least 0, below 1"),
-            (
-                "logp_norm",
-                logp_norm,
-                logp_norm in ("length", "width", "none"),
-                "length, width or none",
-            ),
-            (
-                "reduction",
-                reduction,
-                reduction in ("mean", "sentence_mean"),
-                "mean or sentence_mean",
-            ),
-        ):
-            if not valid:
-                raise ValueError(f"{name} must be {expected}, but is {value!r}")
         self.alpha, self.tau, self.label_smoothing = alpha, tau, label_smoothing
         self.logp_norm, self.ignore_index, self.reduction = logp_norm, ignore_index, reduction
+        self.consistency, self.consistency_alpha = consistency, consistency_alpha
+        ranges = {entry.name: entry.metadata["range"] for entry in fields(Settings)} | _RANGES
+        for name in ranges.keys() & vars(self).keys():
+            if not ranges[name].holds(value := getattr(self, name)):
+                raise ValueError(f"{name} must be {ranges[name].text}, but is {value!r}")
 
-    def forward(self, logits: Tensor, labels: Tensor, reward: Tensor) -> Tensor:
-        """`logits` (sentences, width, ids) predict `labels` (sentences, width), with no shift."""
+    def forward(
+        self,
+        logits: Tensor,
+        labels: Tensor,
+        reward: Tensor | None = None,
+        second_view: Tensor | None = None,
+    ) -> Tensor:
+        """`logits` (sentences, width, ids) predict `labels` (sentences, width), with no shift.
+
+        Args:
+            reward: (sentences,), as from :func:`hamming_edits`; by default 0.
+            second_view: like `logits`, from another pass with dropout or noise. Both learn.
+        """
+        reward = labels.new_zeros(labels.shape[:1]) if reward is None else reward
+        views = [logits] if second_view is None else [logits, second_view]
         if (
             logits.dim() != 3
             or logits.shape[:2] != labels.shape
             or reward.shape != labels.shape[:1]
+            or views[-1].shape != logits.shape
         ):
             raise ValueError(
                 "expected logits (sentences, width, ids), labels (sentences, width) and reward "
-                f"(sentences,), but got {[tuple(x.shape) for x in (logits, labels, reward)]}"
+                f"(sentences,), but got {[tuple(x.shape) for x in (*views, labels, reward)]}"
             )
         mask = labels != self.ignore_index
         lengths = mask.sum(1)
         divisor = length_normaliser(lengths, self.logp_norm).clamp(min=1)
-        reward = reward.detach().double().masked_fill(lengths == 0, -torch.inf)
+        rewards = reward.detach().double().masked_fill(lengths == 0, -torch.inf)
 
         def weigh(rows: slice, logp: Tensor) -> Weights:
-            return batch_weights(logp.double() / divisor, reward, alpha=self.alpha, tau=self.tau)
+            return batch_weights(logp.double() / divisor, rewards, alpha=self.alpha, tau=self.tau)
 
-        targets = Targets(labels.masked_fill(~mask, 0), mask, weigh, smoothing=self.label_smoothing)
+        terms = divergences(0, 1, self.consistency_alpha, self.consistency, symmetric=False)
+        targets = Targets(
+            labels.masked_fill(~mask, 0),
+            mask,
+            weigh,
+            smoothing=self.label_smoothing,
+            views=len(views),
+            learners=len(views),
+            divergences=() if second_view is None else terms,
+        )
         wide = torch.promote_types(logits.dtype, torch.float32)
-        loss = plain_loss(logits.log_softmax(2, dtype=wide), targets)
+        loss = plain_loss([view.log_softmax(2, dtype=wide) for view in views], targets)
         size = (loss.weights * lengths if self.reduction == "mean" else loss.weights).sum()
-        return loss.total / size.to(wide)
+        return loss.total / (len(views) * size).to(wide)

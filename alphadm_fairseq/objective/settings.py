@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from ..common.errors import flag, require
+from .presets import PRESETS
 
 
 class Range(NamedTuple):
@@ -31,6 +32,9 @@ def _flag(of: str, text: str, valid: Range | None = None, default: object = None
 class Settings:
     """The values in force, as docs/options.md describes them. None: the flag does not apply."""
 
+    preset: str | None = _flag(
+        "criterion", "named values for the flags that are not given", _one_of(*PRESETS)
+    )
     proposal: str = _flag(
         "task",
         "where samples come from: hamming (the paper's), payoff-hamming, payoff-edit, tilted, "
@@ -85,7 +89,8 @@ class Settings:
         "K, the samples drawn for each source: 1, or 4 where they are compared",
         Range(lambda x: x >= 1, "at least 1"),
     )
-    reward: str = _flag("task", "hamming, edit, bleu, or one that you have registered")
+    reward: str = _flag("task", "hamming, edit, bleu, chrf, or one that you have registered")
+    reward_options: str | None = _flag("task", "a reward's own flags, as one JSON object")
     reward_subwords: str | None = _flag(
         "task",
         "how a reward joins pieces into words; auto looks at the data",
@@ -105,6 +110,52 @@ class Settings:
     )
     label_smoothing: float = _flag(
         "criterion", "as in label_smoothed_cross_entropy, on the sampled targets", _BELOW_ONE, 0.0
+    )
+    consistency: float | None = _flag(
+        "criterion",
+        "run each pair as two views, and add this many times the divergence between them",
+        _NOT_NEGATIVE,
+    )
+    consistency_alpha: float | None = _flag(
+        "criterion",
+        "the divergence's own alpha: 1 is KL(clean view, or student || the other), 0 the reverse",
+        # Nearer to an end, the division by α(1−α) would leave only rounding errors.
+        Range(lambda x: x in (0, 1) or 0.001 <= x <= 0.999, "0, 1, or between 0.001 and 0.999"),
+        0.5,
+    )
+    consistency_form: str | None = _flag(
+        "criterion",
+        "symmetric takes the mean of the divergence's two directions",
+        _one_of("directed", "symmetric"),
+        "directed",
+    )
+    view_noise: float | None = _flag(
+        "criterion",
+        "the share of source and decoder inputs that the second view, or the only one, loses",
+        _BELOW_ONE,
+    )
+    view_noise_kind: str | None = _flag(
+        "criterion",
+        "cut sets a token's embedding to zero, and edit puts another word in its place",
+        _one_of("cut", "edit"),
+        "cut",
+    )
+    view_likelihood: str | None = _flag(
+        "criterion", "the views that learn the target", _one_of("both", "clean"), "both"
+    )
+    teacher: str | None = _flag("criterion", "a checkpoint whose predictions to stay near")
+    teacher_weight: float | None = _flag(
+        "criterion", "of the divergence from the teacher", _NOT_NEGATIVE, 1.0
+    )
+    anchor: float | None = _flag(
+        "criterion",
+        "subtract this many times log p - log p_start from the reward of the model's own samples",
+        _NOT_NEGATIVE,
+    )
+    likelihood_weight: float | None = _flag(
+        "criterion",
+        "beside the model's own samples, learn the reference with this weight",
+        _NOT_NEGATIVE,
     )
 
     def __post_init__(self) -> None:

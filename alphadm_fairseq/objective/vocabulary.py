@@ -1,7 +1,7 @@
-"""Which target symbols an edit may touch, and which it may write."""
+"""Which symbols an edit may touch, and which it may write."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -9,10 +9,16 @@ from torch import Tensor
 
 _FILLER = re.compile(r"madeupword\d{4}")  # fairseq pads a dictionary to a multiple of 8 with these
 
+Reader = Callable[[Sequence[str]], tuple[Sequence[str], str]]  # tokens -> (words, text)
+
+
+def _as_written(tokens: Sequence[str]) -> tuple[Sequence[str], str]:
+    return tokens, " ".join(tokens)
+
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The target vocabulary. Its *words* are all but the special symbols and fairseq's fillers."""
+    """One side's vocabulary. Its *words* are all but the special symbols and fairseq's fillers."""
 
     symbols: Sequence[str]
     pad: int
@@ -20,14 +26,24 @@ class Vocabulary:
     unk: int
     words: Tensor  # (V,), the ids that an edit may write
     word_rank: Tensor  # (symbols,), each id's place in `words`, or V if it is not there
+    read: Reader = _as_written
 
     @classmethod
     def from_symbols(
-        cls, symbols: Sequence[str], *, specials: int, pad: int, eos: int, unk: int
+        cls,
+        symbols: Sequence[str],
+        *,
+        specials: int,
+        pad: int,
+        eos: int,
+        unk: int,
+        foreign: Container[int] = (),
     ) -> "Vocabulary":
-        """The first `specials` symbols are the special ones."""
+        """The first `specials` symbols are the special ones. `foreign` ones are the other side's."""
         ids = [i for i in range(specials, len(symbols)) if not _FILLER.fullmatch(symbols[i])]
-        return cls.of_words(ids, symbols, pad=pad, eos=eos, unk=unk)
+        return cls.of_words(
+            [i for i in ids if i not in foreign], symbols, pad=pad, eos=eos, unk=unk
+        )
 
     @classmethod
     def of_words(
@@ -44,6 +60,8 @@ class Vocabulary:
         return len(self.words)
 
     def to(self, device: torch.device) -> "Vocabulary":
+        if self.words.device == device:
+            return self
         return replace(self, words=self.words.to(device), word_rank=self.word_rank.to(device))
 
     def is_word(self, tokens: Tensor) -> Tensor:

@@ -95,3 +95,22 @@ class Weigher:
         assert samples.log_q0 is not None
         log_q0 = samples.log_q0[rows].double().reshape(by_source)
         return source_weights(logp, reward, log_q0, alpha=self.alpha, tau=self.tau)
+
+
+class WithReferences(NamedTuple):
+    """For a batch in which each source's K samples are followed by its reference."""
+
+    weigh_samples: Weigher
+    copies: int
+    coefficient: float  # of each reference
+
+    def __call__(self, rows: slice, logp: Tensor) -> Weights:
+        of_samples = logp.view(-1, self.copies + 1)[:, :-1].flatten()
+        first = (rows.start or 0) // (self.copies + 1) * self.copies
+        weights = self.weigh_samples(slice(first, first + len(of_samples)), of_samples)
+
+        def extended(x: Tensor, value: float) -> Tensor:
+            return torch.nn.functional.pad(x.view(-1, self.copies), (0, 1), value=value).flatten()
+
+        coefficients = extended(weights.coefficients, self.coefficient)
+        return Weights(coefficients, extended(weights.importance, 0), weights.log_unit)

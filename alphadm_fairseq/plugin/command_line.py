@@ -1,6 +1,7 @@
 """Completes and checks flags as soon as fairseq has parsed them, before any data is read."""
 
 import logging
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from ..checkpoints.flags import saved_section
 from ..common.errors import UserError, require
 from ..common.patching import patch
 from ..forward.choice import check_architecture
+from ..objective.settings import Settings
 from .criterion import AlphaDivergenceCriterion
 from .decoding import DecodingTask
 from .decoding_flags import finish_decoding_flags
-from .flags import CRITERION, TASK, configured_proposal
+from .flags import CRITERION, TASK, collect_reward_flags, configured_proposal
 from .schedule import check_schedule
 from .task import require_each_other
 
@@ -71,14 +73,29 @@ def _finish_training(args: Namespace) -> None:
         f"--criterion {CRITERION} rescales entire gradients, which --ddp-backend fully_sharded "
         "does not keep; give --ddp-backend pytorch_ddp or legacy_ddp",
     )
+    collect_reward_flags(args)
+    proposal = configured_proposal(args, args)
+    _check_terms(proposal.settings, args)
     named = args.finetune_from_model or args.continue_once
     resumes = any(Path(args.save_dir).glob("checkpoint*.pt")) or Path(args.restore_file).is_file()
-    if configured_proposal(args, args).on_policy and not named and not resumes:
+    if proposal.on_policy and not named and not resumes:
         logger.warning(
             "--proposal %s learns from the model's own samples, and an untrained model's earn no "
             "reward. Start from a trained one with --finetune-from-model CHECKPOINT.",
             args.proposal,
         )
+
+
+def _check_terms(settings: Settings, args: Namespace) -> None:
+    require(
+        not settings.teacher or Path(settings.teacher).is_file(),
+        f"--teacher {settings.teacher} is not a file; name a checkpoint",
+    )
+    rates = [x for name, x in vars(args).items() if re.search("dropout|layerdrop", name)]
+    require(
+        not settings.consistency or settings.view_noise or any(rates) or not rates,
+        "without dropout or --view-noise the two views of --consistency are the same; give either",
+    )
 
 
 def _finish_decoding(args: Namespace) -> None:

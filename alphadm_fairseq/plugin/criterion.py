@@ -1,7 +1,9 @@
-"""The criterion: the objective's flags, the validation loss, and what is logged."""
+"""The criterion: the loss in training and in validation, and what is logged."""
 
+import functools
 import math
 from argparse import ArgumentParser
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -11,11 +13,22 @@ from fairseq.dataclass.utils import gen_parser_from_dataclass
 from torch import Tensor
 
 from ..common.errors import require
-from ..forward.base import Features, LogProbs, Path
+from ..forward.base import Inputs, Path
 from ..forward.choice import path_for
+from ..forward.frozen import Frozen
+from ..forward.views import run_views
+from ..objective.proposals import Samples
+from ..objective.randomness import Randomness
 from ..objective.sampling import Sampler
-from ..objective.sentence_loss import Targets
-from .flags import CRITERION, TASK, CriterionConfig, SamplingConfig, configured_proposal
+from ..objective.sentence_loss import Loss, Targets
+from .flags import (
+    CRITERION,
+    TASK,
+    CriterionConfig,
+    SamplingConfig,
+    add_reward_flags,
+    configured_proposal,
+)
 
 
 @register_criterion(CRITERION, dataclass=CriterionConfig)
@@ -28,7 +41,7 @@ class AlphaDivergenceCriterion(FairseqCriterion):
             hasattr(task, "sampler_for"),
             f"--criterion {CRITERION} needs the samples that --task {TASK} draws; give that task",
         )
-        self.sentence_avg, self._plain = cfg.sentence_avg, cfg.plain_path
+        self.sentence_avg, self._cfg = cfg.sentence_avg, cfg
         self.sampler: Sampler = task.sampler_for(configured_proposal(task.cfg, cfg))
         self._path: Path | None = None
 
@@ -37,14 +50,54 @@ class AlphaDivergenceCriterion(FairseqCriterion):
         super().add_args(parser)
         # By now fairseq has added the flags of the task that it saw, by default `translation`.
         gen_parser_from_dataclass(parser, SamplingConfig())
+        add_reward_flags(parser)
 
-    def run(self, model: Any, sample: dict[str, Any], targets: Targets) -> LogProbs | Features:
-        """The model's output for `targets`, which belong to the sources of the batch `sample`."""
+    @functools.cached_property
+    def frozen(self) -> Frozen | None:
+        """The teacher, or the anchor's starting model. Only training needs the file."""
+        settings = self.sampler.settings
+        name = settings.teacher or (settings.anchor and self._cfg.finetune_from_model)
+        require(
+            name or not settings.anchor,
+            "--anchor keeps the model near the one that it started from; name that with "
+            "--finetune-from-model, also when you resume",
+        )
+        return Frozen(name, self.task, self._cfg.plain_path) if name else None
+
+    def objective(self) -> dict[str, Any]:
+        """The settings in force, for the run's record. A frozen model goes by its hash."""
+        settings = asdict(self.sampler.settings) | {"preset": None}
+        if self.frozen is not None:
+            settings["teacher" if settings["teacher"] else "anchor_start"] = self.frozen.sha256[:16]
+        return settings
+
+    def path(self, model: Any) -> Path:
         if self._path is None or self._path.wrapped is not model:
-            self._path = path_for(model, self._plain)
+            self._path = path_for(model, self._cfg.plain_path)
+        return self._path
+
+    def inputs(self, sample: dict[str, Any], targets: Targets) -> Inputs:
+        """For `targets` that belong to the sources of the batch `sample`."""
         source = {k: x for k, x in sample["net_input"].items() if k != "prev_output_tokens"}
-        inputs = targets.decoder_input(self.padding_idx, self.sampler.vocabulary.eos)
-        return self._path.run(source, inputs, targets.mask)
+        tokens = targets.decoder_input(self.padding_idx, self.sampler.vocabulary.eos)
+        return Inputs(source, tokens, targets.mask)
+
+    def loss(
+        self, model: Any, sample: dict[str, Any], samples: Samples, alpha: float, random: Randomness
+    ) -> tuple[Loss, Targets]:
+        """The training loss of the `samples` that were drawn for the batch `sample`."""
+        sampler, anchor = self.sampler, self.sampler.settings.anchor
+        if self.frozen is not None and anchor:
+            assert not (samples.mask is None or samples.reward is None or samples.logp is None)
+            drawn = Targets(samples.tokens, samples.mask)
+            start = self.frozen.log_probability(self.inputs(sample, drawn), drawn, model)
+            samples = replace(samples, reward=samples.reward - anchor * (samples.logp - start))
+        targets = sampler.targets(samples, sample["target"], alpha)
+        inputs = self.inputs(sample, targets)
+        if self.frozen is not None and not anchor:
+            targets = replace(targets, teacher=self.frozen.predictions(inputs, model))
+        hidden = run_views(self.path(model), inputs, targets.views, sampler, random)
+        return hidden.loss(targets), targets
 
     def forward(
         self, model: Any, sample: dict[str, Any], reduce: bool = True
@@ -54,7 +107,7 @@ class AlphaDivergenceCriterion(FairseqCriterion):
             raise RuntimeError(f"{CRITERION} trains only through the train_step of {TASK}")
         target = sample["target"]
         targets = Targets(target, target != self.padding_idx)
-        loss = self.run(model, sample, targets).loss(targets).total
+        loss = self.path(model).run(self.inputs(sample, targets)).loss(targets).total
         size = len(target) if self.sentence_avg else sample["ntokens"]
         log = {"loss": loss.detach(), "nll_loss": loss.detach(), "sample_size": size}
         return loss, size, {**log, "ntokens": sample["ntokens"], "nsentences": len(target)}
@@ -75,6 +128,11 @@ class AlphaDivergenceCriterion(FairseqCriterion):
             metrics.log_scalar("alpha", sums["alpha"] / count, count, priority=20, round=4)
             metrics.log_scalar("ess", effective_size(sums) / count, count, priority=21, round=3)
             metrics.log_scalar("reward", sums["reward"] / count, count, priority=22, round=4)
+        elif "reward" in sums:  # of the validation set's greedy translations
+            count, words = sums["nsentences"], sums["reference_words"]
+            metrics.log_scalar("reward", sums["reward"] / count, count, priority=22, round=4)
+            ratio = sums["words"] / max(words, 1)
+            metrics.log_scalar("length_ratio", ratio, words, priority=23, round=3)
 
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:

@@ -65,7 +65,8 @@ def _(stock: Any, path: str | None) -> dict[str, str] | None:
     from ..text.reader import Text  # which a plain clone may lack the libraries for
 
     require(Path(path).is_file(), f"--replace-unk takes no value or a file, and {path} is none")
-    text, lexicon = Text(Path(path)), {}
+    text = Text(Path(path))
+    lexicon: dict[str, str] = {}
     for number, words in enumerate(map(str.split, text), 1):
         if len(words) == 1:
             raise text.error(number, "--replace-unk needs a source word and its translation")

@@ -1,5 +1,7 @@
 """The objective's settings, as the dataclasses that fairseq builds its flags from."""
 
+import json
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass, field, fields, make_dataclass
 from typing import Any, Optional, get_args
 
@@ -7,7 +9,9 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.tasks.translation import TranslationConfig
 from omegaconf import II
 
+from ..common.errors import flag, require
 from ..objective.proposals import Proposal, build_proposal
+from ..objective.rewards import REWARDS, flags_of
 from ..objective.settings import Settings
 
 TASK = "raml_augmented_translation"
@@ -42,6 +46,7 @@ class CriterionConfig(_flags_of("criterion")):  # type: ignore[misc]
         default=False, metadata={"help": "run fairseq's own layers, not the equivalent fast ones"}
     )
     sentence_avg: bool = II("optimization.sentence_avg")
+    finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")  # noqa: UP045
 
 
 def configured_proposal(task: Any, criterion: Any) -> Proposal:
@@ -50,3 +55,21 @@ def configured_proposal(task: Any, criterion: Any) -> Proposal:
     return build_proposal(
         **{x.name: getattr(configs[x.metadata["of"]], x.name) for x in fields(Settings)}
     )
+
+
+def _reward_flags() -> dict[str, str]:
+    """Each field of a registered reward, and that reward's name."""
+    return {entry: name for name, kind in REWARDS.items() for entry in flags_of(kind)}
+
+
+def add_reward_flags(parser: ArgumentParser) -> None:
+    for entry, name in _reward_flags().items():
+        parser.add_argument(flag(f"reward_{entry}"), help=f"a flag of --reward {name}")
+
+
+def collect_reward_flags(args: Namespace) -> None:
+    """fairseq passes on only the flags that a dataclass declares, so these become one of those."""
+    values = {entry: vars(args).pop(f"reward_{entry}", None) for entry in _reward_flags()}
+    if given := {entry: x for entry, x in values.items() if x is not None}:
+        require(not args.reward_options, "give a reward's flags or --reward-options, and not both")
+        args.reward_options = json.dumps(given, sort_keys=True, ensure_ascii=False)

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -19,7 +19,9 @@ from ..compat.trainer import count_work_before_dummy
 from ..forward.choice import check_output_layer
 from ..forward.policy import sampling_from
 from ..objective.advice import Adviser
-from ..objective.proposals import Proposal, Samples
+from ..objective.proposals import Batch, Proposal, Samples
+from ..objective.proposals.model import Model
+from ..objective.randomness import Randomness
 from ..objective.sampling import Sampler
 from ..objective.update import Update
 from ..objective.vocabulary import Vocabulary
@@ -53,26 +55,18 @@ class RamlAugmentedTranslationTask(DecodingTask):
         return model
 
     def sampler_for(self, proposal: Proposal) -> Sampler:
-        words, lang = self.tgt_dict, self.cfg.target_lang
-        vocabulary = Vocabulary.from_symbols(
-            words.symbols,
-            specials=words.nspecial,
-            pad=words.pad(),
-            eos=words.eos(),
-            unk=words.unk(),
-        )
+        source, target = self.cfg.source_lang, self.cfg.target_lang
+        if proposal.settings.reward_subwords == "auto":
+            scheme = subwords_in(self.folder, target)
+            proposal.settings = replace(proposal.settings, reward_subwords=scheme)
+        targets = _vocabulary(self.tgt_dict, self.src_dict, proposal.settings.reward_subwords)
         require(
-            vocabulary.word_count >= 2,
-            f"dict.{lang}.txt has fewer than two words, so no word can replace another; "
+            targets.word_count >= 2,
+            f"dict.{target}.txt has fewer than two words, so no word can replace another; "
             "prepare the data with a lower vocabulary threshold",
         )
-        scheme = proposal.settings.reward_subwords
-        if scheme == "auto":
-            scheme = subwords_in(self.folder, lang)
-            proposal.settings = replace(proposal.settings, reward_subwords=scheme)
-        if scheme is None:
-            return Sampler(proposal, vocabulary)
-        return Sampler(proposal, vocabulary, functools.partial(readable, scheme=scheme))
+        sources = _vocabulary(self.src_dict, self.tgt_dict, subwords_in(self.folder, source))
+        return Sampler(proposal, sources, targets)
 
     def build_criterion(self, cfg: Any) -> AlphaDivergenceCriterion:
         criterion = super().build_criterion(cfg)
@@ -88,16 +82,24 @@ class RamlAugmentedTranslationTask(DecodingTask):
         if self._adviser is not None and targets is not None:
             self._adviser.see_targets(torch.tensor(targets) - 1)  # less eos
 
-    def draw(self, sample: dict[str, Any], sampler: Sampler, model: Any) -> Samples:
+    def randomness(self, sample: dict[str, Any], copies: int) -> Randomness:
+        return Randomness.for_sentences(self.cfg.seed, self.epoch, sample["id"], copies)
+
+    def _max_length(self, model: Any) -> int:
+        return int(min(self.cfg.max_target_positions, model.max_decoder_positions()))
+
+    def draw(
+        self, sample: dict[str, Any], sampler: Sampler, model: Any, random: Randomness
+    ) -> Samples:
         """K samples for each sentence of a batch, on the batch's device."""
-        copies = sampler.settings.samples_per_source
-        with sampling_from(model, sample["net_input"], copies) as start_policy:
+        settings, net_input = sampler.settings, sample["net_input"]
+        with sampling_from(model, net_input, settings.samples_per_source) as start_policy:
             return sampler.draw(
+                net_input["src_tokens"],
                 sample["target"],
-                sample["id"],
-                seed=self.cfg.seed,
-                epoch=self.epoch,
-                max_length=int(min(self.cfg.max_target_positions, model.max_decoder_positions())),
+                random,
+                settings.alpha_at(self.epoch),
+                max_length=self._max_length(model),
                 start_policy=start_policy,
             )
 
@@ -116,16 +118,15 @@ class RamlAugmentedTranslationTask(DecodingTask):
         if self._update is None or self._update.is_over():
             self._update = Update(model.parameters(), functools.partial(_largest, sampler))
         alpha = sampler.settings.alpha_at(self.epoch)
+        random = self.randomness(sample, sampler.settings.samples_per_source)
         mixed = isinstance(optimizer, AMPOptimizer) and sample["target"].is_cuda
 
         try:
             # Two contexts, since autocast would keep the weights that it cast without gradients.
             with torch.autocast("cuda", enabled=mixed):
-                samples = self.draw(sample, sampler, model)
+                samples = self.draw(sample, sampler, model, random)
             with torch.autocast("cuda", enabled=mixed):
-                targets = sampler.targets(samples, alpha)
-                hidden = criterion.run(model, sample, targets)
-                loss = hidden.loss(targets)
+                loss, targets = criterion.loss(model, sample, samples, alpha, random)
         except torch.cuda.OutOfMemoryError:  # The trainer skips the batch and goes on.
             self._update.abstain()
             raise
@@ -134,18 +135,36 @@ class RamlAugmentedTranslationTask(DecodingTask):
         optimizer.backward(scaled)
 
         assert samples.reward is not None
+        assert samples.mask is not None
+        count, sources = len(samples.tokens), len(sample["target"])
         log: dict[str, Any] = {
             "unweighted_size": plain_size,
-            "nll_loss": loss.nll.sum(),
+            "nll_loss": loss.nll.view(sources, -1)[:, : count // sources].sum(),  # less references
             "reward": samples.reward.sum(),
-            "alpha": alpha * len(loss.nll),
-            "ntokens": targets.mask.sum(),
-            "nsamples": len(loss.nll),
-            "nsentences": len(sample["target"]),
+            "alpha": alpha * count,
+            "ntokens": samples.mask.sum(),
+            "nsamples": count,
+            "nsentences": sources,
         }
         if ignore_grad:
             log = {name: 0 * value for name, value in log.items()}
         return scaled, sums.sample_size, log | sums._asdict()
+
+    def valid_step(
+        self, sample: dict[str, Any], model: Any, criterion: AlphaDivergenceCriterion
+    ) -> tuple[Tensor, int, dict[str, Any]]:
+        loss, size, log = super().valid_step(sample, model, criterion)
+        sampler = criterion.sampler
+        if isinstance(sampler.proposal, Model):
+            references, net_input = sample["target"], sample["net_input"]
+            words, random = sampler.vocabulary.to(references.device), self.randomness(sample, 1)
+            with sampling_from(model, net_input, 1) as start_policy:
+                batch = Batch(references, words, random, self._max_length(model), start_policy)
+                tokens = sampler.proposal.greedy(batch).tokens
+            log["reward"] = sampler.score(net_input["src_tokens"], tokens, references).sum()
+            log["words"] = ((tokens != words.pad) & (tokens != words.eos)).sum()
+            log["reference_words"] = sample["ntokens"] - len(references)
+        return loss, size, log
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
         if logging_outputs and "nsamples" in logging_outputs[0]:  # training, not validation
@@ -154,6 +173,22 @@ class RamlAugmentedTranslationTask(DecodingTask):
             if self._adviser is not None and sums["nsamples"]:
                 self._adviser.see_update(effective_size(sums), sums["nsamples"], sums["nsentences"])
         super().reduce_metrics(logging_outputs, criterion)
+
+
+def _vocabulary(words: Any, other_side: Any, scheme: str | None) -> Vocabulary:
+    # In a joined dictionary of ours, each language's file has that language's own counts.
+    is_joined = words == other_side and words.count != other_side.count
+    vocabulary = Vocabulary.from_symbols(
+        words.symbols,
+        specials=words.nspecial,
+        pad=words.pad(),
+        eos=words.eos(),
+        unk=words.unk(),
+        foreign={i for i, count in enumerate(words.count) if is_joined and not count},
+    )
+    if scheme is None:
+        return vocabulary
+    return replace(vocabulary, read=functools.partial(readable, scheme=scheme))
 
 
 def _largest(sampler: Sampler, log_unit: Tensor) -> None:
@@ -172,8 +207,7 @@ def require_each_other(task: type, criterion: type) -> None:
 
 
 def _objective_of(criterion: Any) -> dict[str, Any]:
-    is_ours = isinstance(criterion, AlphaDivergenceCriterion)
-    return asdict(criterion.sampler.settings) if is_ours else {}
+    return criterion.objective() if isinstance(criterion, AlphaDivergenceCriterion) else {}
 
 
 # Stock criterions too, so that a baseline is as safe as the run that it is compared with.

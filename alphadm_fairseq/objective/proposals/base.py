@@ -23,6 +23,10 @@ class Policy(Protocol):
         """Go on with these rows alone."""
 
 
+def right_padded(tokens: Tensor, pad: int) -> Tensor:
+    return tokens.gather(1, (tokens == pad).byte().argsort(dim=1, stable=True))
+
+
 def _no_model() -> Policy:
     raise RuntimeError("this batch has no model to sample from")
 
@@ -39,8 +43,7 @@ class Batch:
 
     def right_padded_references(self) -> Tensor:
         """The references with their padding last, also under --left-pad-target."""
-        padding = (self.references == self.vocabulary.pad).byte()
-        return self.references.gather(1, padding.argsort(dim=1, stable=True))
+        return right_padded(self.references, self.vocabulary.pad)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """The reinforcement-learning end of the dial: samples of the model itself."""
 
+import torch
+from torch import Tensor
+
 from ...common.errors import require
 from ..settings import Settings
 from .base import Batch, Proposal, Samples
@@ -35,6 +38,14 @@ class Model(Proposal):
         )
 
     def draw(self, batch: Batch, alpha: float, tau: float) -> Samples:
+        return draw_stepwise(batch, self._limits(batch), lambda log_probs, *_: log_probs.exp())
+
+    def greedy(self, batch: Batch) -> Samples:
+        def likeliest(log_probs: Tensor, *_: object) -> Tensor:
+            return torch.zeros_like(log_probs).scatter_(1, log_probs.argmax(1, keepdim=True), 1)
+
+        return draw_stepwise(batch, self._limits(batch), likeliest)
+
+    def _limits(self, batch: Batch) -> Tensor:
         words = (batch.references != batch.vocabulary.pad).sum(1) - 1
-        limits = ((words * self.ratio).long() + _EXTRA_TOKENS).clamp(max=batch.max_length)
-        return draw_stepwise(batch, limits, lambda log_probs, rows, position: log_probs.exp())
+        return ((words * self.ratio).long() + _EXTRA_TOKENS).clamp(max=batch.max_length)
