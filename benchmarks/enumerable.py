@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from alphadm_fairseq.objective.proposals import build_proposal
+from alphadm_fairseq.objective.randomness import Randomness
 from alphadm_fairseq.objective.sampling import Sampler
 from alphadm_fairseq.objective.sentence_loss import plain_loss
 from alphadm_fairseq.objective.vocabulary import Vocabulary
@@ -113,19 +114,26 @@ class Problem:
         """The model has no state to reorder."""
 
     def sampler(self, **flags: Any) -> Sampler:
-        return Sampler(build_proposal(**flags), self.vocabulary)
+        return Sampler(build_proposal(**flags), self.vocabulary, self.vocabulary)
 
     def draw(self, sampler: Sampler, sources: int, seed: int = 1) -> Any:
-        references = torch.tensor([*self.reference, EOS]).expand(sources, -1)
-        keys = {"seed": seed, "epoch": 1, "max_length": self.max_length}
-        return sampler.draw(references, torch.arange(sources), **keys, start_policy=lambda: self)
+        settings, references = sampler.settings, self._references(sources)
+        random = Randomness.for_sentences(
+            seed, 1, torch.arange(sources), settings.samples_per_source
+        )
+        options = {"max_length": self.max_length, "start_policy": lambda: self}
+        return sampler.draw(references, references, random, settings.alpha, **options)
+
+    def _references(self, sources: int) -> Tensor:
+        return torch.tensor([*self.reference, EOS]).expand(sources, -1)
 
     def estimate(self, sources: int, seed: int = 1, **flags: Any) -> Tensor:
         """The plugin's gradient under --sentence-avg, for a batch of copies of the source."""
         sampler = self.sampler(**flags)
-        targets = sampler.targets(self.draw(sampler, sources, seed), sampler.settings.alpha)
+        samples = self.draw(sampler, sources, seed)
+        targets = sampler.targets(samples, self._references(sources), sampler.settings.alpha)
         previous = torch.nn.functional.pad(targets.tokens[:, :-1], (1, 0), value=EOS)
-        loss = plain_loss(self.log_probs(previous), targets)
+        loss = plain_loss([self.log_probs(previous)], targets)
         return self.gradient(loss.total / loss.weights.sum())
 
 

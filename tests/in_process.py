@@ -1,6 +1,7 @@
 """Builds fairseq's task, model, criterion and trainer from a command line, in this process."""
 
 import dataclasses
+from argparse import Namespace
 
 import torch
 from fairseq import options, tasks
@@ -31,9 +32,11 @@ def config(args):
     for key in ("criterion", "optimizer", "lr_scheduler"):
         name = getattr(args, key)
         kind = REGISTRIES[key]["dataclass_registry"].get(name)
-        sections[key] = section(kind, _name=name) if kind else args
+        sections[key] = section(kind, _name=name) if kind else Namespace(**vars(args), _name=name)
     with omegaconf_no_object_check():
-        return OmegaConf.create({**sections, "model": args})
+        return OmegaConf.create(
+            {**sections, "model": Namespace(**vars(args), _name=vars(args).get("arch"))}
+        )
 
 
 def trainer_for(data, *flags, device="cpu"):
@@ -57,7 +60,16 @@ def batch(trainer, ids):
 def draw(trainer, ids):
     """The batch of the sentences `ids` on the trainer's device, and the samples drawn for it."""
     sample = trainer._prepare_sample(batch(trainer, ids))[0]
-    return sample, trainer.task.draw(sample, trainer.criterion.sampler, trainer.model)
+    return sample, samples_for(trainer, sample)
+
+
+def randomness(trainer, sample):
+    return trainer.task.randomness(sample, trainer.criterion.sampler.settings.samples_per_source)
+
+
+def samples_for(trainer, sample):
+    sampler, random = trainer.criterion.sampler, randomness(trainer, sample)
+    return trainer.task.draw(sample, sampler, trainer.model, random)
 
 
 def gradient(trainer):

@@ -18,7 +18,7 @@ from .in_process import config, parse
 
 # 72 sentences make 3 updates an epoch. Momentum, dropout and a moving α each have state to lose.
 RUN = [*ALPHADM, *LSTM, *SGD, *"--batch-size 24 --momentum 0.5 --alpha-anneal-step 0.1".split()]
-STOCK = [*LSTM, *SGD, "--arch", "lstm", "--batch-size", "24"]
+STOCK = ["--arch", "lstm", *LSTM[2:], *SGD, "--batch-size", "24"]
 STOCK += "--encoder-bidirectional --decoder-out-embed-dim 16".split()
 
 

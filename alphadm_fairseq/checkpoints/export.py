@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from fairseq import models, tasks
-from fairseq.tasks.translation import TranslationConfig, TranslationTask
+from fairseq import models
+from fairseq.tasks.translation import TranslationConfig
 
 from ..common.errors import require
 from ..compat.record import KEY, record_in
@@ -40,7 +40,7 @@ def _for_stock_fairseq(state: dict[str, Any], checkpoint: Path) -> dict[str, Any
     saved, record = state.get("cfg") or {}, record_in(state)
     task, criterion = _plain(saved.get("task")), _plain(saved.get("criterion"))
     require(
-        record or tasks.TASK_REGISTRY.get(task.get("_name")) is TranslationTask,
+        record or task.get("_name") in ("translation", "raml_augmented_translation"),
         f"{checkpoint} is not of fairseq 0.12's translation task or of ours; only those export",
     )
     stock = TranslationConfig.__dataclass_fields__

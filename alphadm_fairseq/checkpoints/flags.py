@@ -1,6 +1,6 @@
 """The flags that shape a run, and how they have changed since a checkpoint was saved."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
@@ -17,7 +17,6 @@ _NEUTRAL = {
     *("preset", "finetune_from_model"),  # which count by the values and the hash that they give
     *("plain_path", "report_accuracy", "checkpoint_activations", "offload_activations"),
 }
-# An old-style section is a Namespace of the whole command line, with these among its own flags.
 _OF_FAIRSEQ = {"task", *REGISTRIES} | {
     entry.name
     for section in fields(FairseqConfig)
@@ -40,6 +39,18 @@ def saved_section(state: dict[str, Any], title: str) -> dict[str, Any]:
     return vars(section) if isinstance(section, Namespace) else section
 
 
+def _own_flags(title: str, section: Namespace) -> dict[str, Any]:
+    """An old-style section holds the entire command line. The model, which is last, keeps all."""
+    flags = {name: x for name, x in vars(section).items() if name not in _OF_FAIRSEQ}
+    kind = REGISTRIES.get(title, {}).get("registry", {}).get(flags.get("_name"))
+    if kind is None:
+        return flags
+    kind.add_args(parser := ArgumentParser())
+    return {
+        x: flags[x] for x in ("_name", *(action.dest for action in parser._actions)) if x in flags
+    }
+
+
 def _shaping(cfg: dict[str, Any], objective: dict[str, Any]) -> dict[str, tuple[str, Any]]:
     """Each flag's section and value. A flag belongs to the first section that has it."""
     common = cfg.get("common", {})
@@ -52,7 +63,7 @@ def _shaping(cfg: dict[str, Any], objective: dict[str, Any]) -> dict[str, tuple[
     for title in ("optimization", "dataset", *_CHOSEN_BY_NAME):
         section = cfg.get(title) or {}
         if isinstance(section, Namespace):
-            section = {k: v for k, v in vars(section).items() if k not in _OF_FAIRSEQ}
+            section = _own_flags(title, section)
         if title in _CHOSEN_BY_NAME and "_name" in section:
             flags["arch" if title == "model" else title] = title, section["_name"]
         for name, value in section.items():

@@ -54,7 +54,8 @@ def edit(sample: Sentence, reference: Sentence) -> float:
 
 @functools.cache
 def _metrics() -> tuple[Any, Any]:
-    from sacrebleu.metrics import BLEU, CHRF
+    from sacrebleu.metrics.bleu import BLEU
+    from sacrebleu.metrics.chrf import CHRF
 
     return BLEU(tokenize="none", smooth_method="exp", effective_order=True, force=True), CHRF()
 

@@ -39,7 +39,7 @@ class Vocabulary:
         unk: int,
         foreign: Container[int] = (),
     ) -> "Vocabulary":
-        """The first `specials` symbols are the special ones. `foreign` ones are the other side's."""
+        """The first `specials` symbols are the special ones. The `foreign` ids are no words."""
         ids = [i for i in range(specials, len(symbols)) if not _FILLER.fullmatch(symbols[i])]
         return cls.of_words(
             [i for i in ids if i not in foreign], symbols, pad=pad, eos=eos, unk=unk

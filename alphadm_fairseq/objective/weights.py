@@ -97,7 +97,8 @@ class Weigher:
         return source_weights(logp, reward, log_q0, alpha=self.alpha, tau=self.tau)
 
 
-class WithReferences(NamedTuple):
+@dataclass(frozen=True)
+class WithReferences:
     """For a batch in which each source's K samples are followed by its reference."""
 
     weigh_samples: Weigher

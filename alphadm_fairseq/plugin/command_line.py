@@ -91,6 +91,11 @@ def _check_terms(settings: Settings, args: Namespace) -> None:
         not settings.teacher or Path(settings.teacher).is_file(),
         f"--teacher {settings.teacher} is not a file; name a checkpoint",
     )
+    require(
+        not settings.anchor or args.finetune_from_model,
+        "--anchor keeps the model near the one that it started from; name that with "
+        "--finetune-from-model, also when you resume",
+    )
     rates = [x for name, x in vars(args).items() if re.search("dropout|layerdrop", name)]
     require(
         not settings.consistency or settings.view_noise or any(rates) or not rates,

@@ -56,12 +56,8 @@ class AlphaDivergenceCriterion(FairseqCriterion):
     def frozen(self) -> Frozen | None:
         """The teacher, or the anchor's starting model. Only training needs the file."""
         settings = self.sampler.settings
-        name = settings.teacher or (settings.anchor and self._cfg.finetune_from_model)
-        require(
-            name or not settings.anchor,
-            "--anchor keeps the model near the one that it started from; name that with "
-            "--finetune-from-model, also when you resume",
-        )
+        name = self._cfg.finetune_from_model if settings.anchor else settings.teacher
+        require(name or not settings.anchor, "--anchor needs --finetune-from-model; give that")
         return Frozen(name, self.task, self._cfg.plain_path) if name else None
 
     def objective(self) -> dict[str, Any]:
@@ -88,7 +84,9 @@ class AlphaDivergenceCriterion(FairseqCriterion):
         """The training loss of the `samples` that were drawn for the batch `sample`."""
         sampler, anchor = self.sampler, self.sampler.settings.anchor
         if self.frozen is not None and anchor:
-            assert not (samples.mask is None or samples.reward is None or samples.logp is None)
+            assert samples.mask is not None
+            assert samples.reward is not None
+            assert samples.logp is not None
             drawn = Targets(samples.tokens, samples.mask)
             start = self.frozen.log_probability(self.inputs(sample, drawn), drawn, model)
             samples = replace(samples, reward=samples.reward - anchor * (samples.logp - start))

@@ -13,7 +13,7 @@ from alphadm_fairseq.forward import base, lstm
 from alphadm_fairseq.forward.choice import path_for
 
 from ..commands import ALPHADM, DEVICES, LSTM, PROPOSALS, SGD, TRANSFORMER
-from ..in_process import batch, gradient, trainer_for
+from ..in_process import batch, gradient, randomness, samples_for, trainer_for
 from ..toy import EOS
 
 VARIANTS = {
@@ -39,12 +39,11 @@ def exact_softmax(monkeypatch):
 
 def step(trainer, sample, plain, device="cpu"):
     """The loss and every gradient."""
-    task, model, criterion = trainer.task, trainer.model.train(), trainer.criterion
+    model, criterion = trainer.model.train(), trainer.criterion
     sample = utils.move_to_cuda(sample) if device == "cuda" else sample
     criterion._path = path_for(model, plain)
-    samples = task.draw(sample, criterion.sampler, model)
-    targets = criterion.sampler.targets(samples, criterion.sampler.settings.alpha)
-    loss = criterion.run(model, sample, targets).loss(targets).total
+    drawn = samples_for(trainer, sample), criterion.sampler.settings.alpha
+    loss = criterion.loss(model, sample, *drawn, randomness(trainer, sample))[0].total
     names, parameters = zip(*model.named_parameters(), strict=True)
     gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
     return {"loss": loss} | dict(zip(names, gradients, strict=True))

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from alphadm_fairseq.kernels import output_layer
 from alphadm_fairseq.kernels.fused_loss import fused_loss
+from alphadm_fairseq.objective.divergence import divergences
 from alphadm_fairseq.objective.proposals.tilted import tilt
 from alphadm_fairseq.objective.sentence_loss import Targets, plain_loss
 from alphadm_fairseq.objective.weights import batch_weights, on_policy_weights, source_weights
@@ -20,7 +21,7 @@ from ..commands import DEVICES
 from ..toy import vocabulary
 
 
-def problem(lengths, words, size, weighting, group=1, device="cpu", dtype=torch.float64):
+def problem(lengths, words, size, weighting, group=1, device="cpu", dtype=torch.float64, views=1):
     """The features at every position, a weight and a bias, and what they are to learn."""
     torch.manual_seed(0)
     shape = (len(lengths), max(lengths) + 1)
@@ -37,19 +38,20 @@ def problem(lengths, words, size, weighting, group=1, device="cpu", dtype=torch.
             weights = on_policy_weights(logp, r, alpha=1, tau=0.1)
         return weights
 
-    tensors = torch.randn(*shape, size), torch.randn(words + 4, size), torch.randn(words + 4)
+    tensors = torch.randn(*shape, views, size), torch.randn(words + 4, size), torch.randn(words + 4)
     tokens = torch.randint(2, words + 4, shape).to(device)
     return [(x / 2).to(device, dtype) for x in tensors], Targets(tokens, mask, weigh, group)
 
 
 def plain(tensors, targets):
-    logits = torch.nn.functional.linear(*tensors)
-    return plain_loss(logits.log_softmax(2), targets)
+    log_probs = torch.nn.functional.linear(*tensors).log_softmax(3)
+    return plain_loss(log_probs.unbind(2), targets)
 
 
 def fused(tensors, targets, chunk=None):
     features, weight, bias = (*tensors, None)[:3]
-    return fused_loss(features[targets.mask], weight, bias, targets, targets.mask.cpu(), chunk)
+    features = features[targets.mask].flatten(0, 1)
+    return fused_loss(features, weight, bias, targets, targets.mask.cpu(), chunk)
 
 
 def results(path, tensors, targets, scale=3, **options):
@@ -80,6 +82,56 @@ def test_loss_and_gradients_equal_the_plain_paths(
     got = results(fused, tensors[: 2 + has_bias], targets, chunk=chunk)
     expected = results(plain, tensors[: 2 + has_bias], targets)
     torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance)
+
+
+def with_divergences(tensors, targets, alpha, symmetric=False, learners=2, teacher=True):
+    """Two views, and a teacher whose predictions differ from theirs."""
+    shape = targets.mask.numel(), len(tensors[1])
+    taught = torch.randn(shape, generator=torch.Generator().manual_seed(1)).to(tensors[1])
+    terms = divergences(0, 1, alpha, 3, symmetric)
+    terms += divergences(0, 2, alpha, 0.7, symmetric) if teacher else []
+    frozen = taught.double().log_softmax(1).to(torch.promote_types(taught.dtype, torch.float32))
+    more = {"teacher": frozen.__getitem__ if teacher else None, "smoothing": 0.1}
+    return replace(targets, views=2, learners=learners, divergences=terms, **more)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 3e-4)])
+@pytest.mark.parametrize("alpha", [0, 0.2, 0.5, 1])
+@given(
+    lengths=st.lists(st.integers(1, 9), min_size=1, max_size=5),
+    chunk=st.integers(1, 600),
+    options=st.tuples(st.booleans(), st.integers(1, 2), st.booleans()),
+)
+def test_the_divergences_closed_form_is_autograds(
+    device, dtype, tolerance, alpha, lengths, chunk, options
+):
+    tensors, targets = problem(lengths, 9, 4, "batch", 1, device, dtype, views=2)
+    targets = with_divergences(tensors, targets, alpha, *options)
+    got, expected = results(fused, tensors, targets, chunk=chunk), results(plain, tensors, targets)
+    torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 5e-3), (torch.bfloat16, 4e-2)])
+@pytest.mark.parametrize("alpha", [0, 0.5, 1])
+def test_the_divergence_in_half_precision(device, dtype, tolerance, alpha):
+    tensors, targets = problem([9, 3, 14, 6], 300, 16, "source", 2, device, dtype, views=2)
+    exact = [x.double() for x in tensors]
+    expected = results(plain, exact, with_divergences(exact, targets, alpha, teacher=False))
+    got = results(fused, tensors, with_divergences(tensors, targets, alpha, teacher=False))
+    for ours, truth in zip(got, expected, strict=True):
+        assert (ours - truth).norm() <= tolerance * truth.norm()
+
+
+def test_two_views_hold_one_chunk_and_take_no_further_product():
+    lengths = [10, 2] * 50
+    tensors, targets = problem(lengths, 996, 4, "batch", views=2)
+    targets = with_divergences(tensors, targets, 0.5, teacher=False)
+    with Watcher() as seen:
+        results(fused, tensors, targets, chunk=30_000)
+    assert seen.largest <= 30_000
+    assert seen.products == 2 * 3 * sum(lengths) * 1000 * 4
 
 
 def test_a_label_whose_probability_underflows_keeps_its_loss():
@@ -120,7 +172,7 @@ def test_half_precision_with_a_loss_scale_is_close_to_float64(device, autocast, 
         got = results(fused, inputs, targets, scale, chunk=100_000)
     assert got[0].dtype == got[1].dtype == torch.float32
     for ours, exact in zip(got, expected, strict=True):
-        assert (ours - exact).norm() < 5e-3 * exact.norm()
+        assert (ours - exact).norm() <= 5e-3 * exact.norm()
 
 
 class Watcher(TorchDispatchMode):

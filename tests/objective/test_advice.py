@@ -11,7 +11,7 @@ PAPER_WORDS = vocabulary(22_822)
 
 
 def adviser(**flags):
-    return Adviser(Sampler(build_proposal(**flags), PAPER_WORDS))
+    return Adviser(Sampler(build_proposal(**flags), PAPER_WORDS, PAPER_WORDS))
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_an_edit_rate_sets_the_temperature_that_gives_it():
     tau = build_proposal("payoff-hamming", edit_rate=0.1).settings.temperature(500)
     samples = draw("payoff-hamming", padded([range(4, 54)]).expand(999, -1), tau, vocabulary(500))
     assert -samples.reward.mean() / 50 == pytest.approx(0.1, rel=0.05)
-    with pytest.raises(ValueError, match=r"--edit-rate 0\.9"):
+    with pytest.raises(RuntimeError, match=r"--edit-rate 0\.9"):
         build_proposal("payoff-hamming", edit_rate=0.9).settings.temperature(5)
 
 

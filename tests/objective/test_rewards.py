@@ -1,4 +1,5 @@
 import functools
+from dataclasses import dataclass, replace
 
 import pytest
 import sacrebleu
@@ -15,8 +16,9 @@ sentences = st.lists(st.integers(4, 7), max_size=9)
 
 
 def score(name, sample, reference, words=WORDS, subwords="none"):
-    read = functools.partial(readable, scheme=subwords)
-    return rewards.score(name, padded([sample], extra=2), padded([reference]), words, read)
+    words = replace(words, read=functools.partial(readable, scheme=subwords))
+    scorer = rewards.Scorer(name, None, words, words)
+    return scorer(padded([[4]]), padded([sample], extra=2), padded([reference]))
 
 
 @given(sentences, sentences)
@@ -74,8 +76,39 @@ def test_a_stray_mark_does_not_make_words_into_pieces():
     assert detect_subwords([*vocabulary(200).symbols, "@@", "a@@", "▁"]) == "none"
 
 
-def test_writing_unk_earns_no_bleu():
-    assert score("bleu", [UNK] * 4, [UNK] * 4) == 0
+@pytest.mark.parametrize("name", ["bleu", "chrf"])
+def test_writing_unk_earns_nothing(name):
+    assert score(name, [UNK] * 4, [UNK] * 4) == 0
+
+
+@given(sentences, sentences)
+def test_chrf_is_sacrebleus(a, b):
+    sample, reference = (" ".join(WORDS.symbols[i] for i in ids) for ids in (a, b))
+    expected = sacrebleu.sentence_chrf(sample, [reference]).score / 100
+    assert score("chrf", a, b).item() == pytest.approx(expected)
+
+
+def test_a_batch_reward_is_called_once_with_plain_text_and_its_own_flags(monkeypatch):
+    calls = []
+
+    @dataclass
+    class Spy(rewards.Reward):
+        scale: float = 1.0
+
+        def __call__(self, *texts):
+            calls.append(texts)
+            return [self.scale * len(text) for text in texts[1]]
+
+    monkeypatch.setitem(rewards.REWARDS, "spy", Spy)
+    read = functools.partial(readable, scheme="subword_nmt")
+    source = replace(vocabulary(["geht", "&apos;s", "gu@@", "t"]), read=read)
+    scorer = rewards.Scorer("spy", '{"scale": "0.5"}', source, WORDS)
+    values = scorer(padded([[4, 5], [6, 7]]), padded([[4], [5, 6], [7], []]), padded([[4], [5]]))
+    assert values.tolist() == [1, 2.5, 1, 0]
+    sources, references = ["geht's", "geht's", "gut", "gut"], ["w0", "w0", "w1", "w1"]
+    assert calls == [(sources, ["w0", "w1 w2", "w3", ""], references)]
+    with pytest.raises(RuntimeError, match=r"--reward-scale of --reward spy: .* valid number"):
+        rewards.Scorer("spy", '{"scale": "much"}', source, WORDS)
 
 
 def test_a_reward_that_is_not_finite_is_refused_by_name(monkeypatch):

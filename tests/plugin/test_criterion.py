@@ -10,7 +10,7 @@ from fairseq.logging import metrics
 from alphadm_fairseq.objective.proposals import Samples
 
 from ..commands import ALPHADM, LSTM, MODELS, SGD
-from ..in_process import batch, gradient, trainer_for
+from ..in_process import batch, gradient, samples_for, trainer_for
 from ..runs import train_here
 from ..toy import EOS, PAD, padded
 
@@ -119,7 +119,7 @@ def test_k_samples_equal_k_rows_of_their_own(tiny_data, model):
     several = trainer_for(tiny_data, *flags, "--samples-per-source", "3")
     single = trainer_for(tiny_data, *flags)
     sample = batch(several, range(5))
-    drawn = several.task.draw(sample, several.criterion.sampler, several.model)
+    drawn = samples_for(several, sample)
     assert len(drawn.tokens.unique(dim=0)) > 5
     several.train_step([sample])
 

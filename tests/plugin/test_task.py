@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from ..commands import ALPHADM, LSTM, SGD
-from ..in_process import batch, figures, gradient, trainer_for
+from ..in_process import batch, figures, gradient, samples_for, trainer_for
 
 FLAGS = [*ALPHADM, *LSTM, *SGD, "--dropout", "0"]
 
@@ -15,7 +15,7 @@ def drawn(data, *flags, epoch=1):
     trainer = trainer_for(data, *FLAGS, *flags)
     trainer.begin_epoch(epoch)
     sample = batch(trainer, range(30))
-    return trainer.task.draw(sample, trainer.criterion.sampler, trainer.model).tokens
+    return samples_for(trainer, sample).tokens
 
 
 def test_samples_change_with_the_seed_and_the_epoch_alone(tiny_data):

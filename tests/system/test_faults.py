@@ -1,4 +1,4 @@
-"""Faults dealt to the real commands. tests/integration has the variants."""
+"""Faults dealt to the real commands. tests/checkpoints has the variants."""
 
 import shutil
 import signal

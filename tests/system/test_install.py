@@ -29,7 +29,8 @@ def clone(tmp_path):
 
 
 @pytest.fixture
-def python(tmp_path):
+def python(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     folder = tmp_path / "venv"
     venv.create(folder, symlinks=True)
     (site,) = folder.glob("lib/python*/site-packages")

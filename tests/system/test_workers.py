@@ -37,8 +37,9 @@ def epoch(data, folder, size, frequency, processes, *flags):
         # The last update is 5, 5 and 2, so the second process has a real batch and then a dummy.
         # The weights differ between the processes by many orders of magnitude.
         (20, [(5, 2, 2)], ["--logp-norm", "none", "--sentence-avg", "--lr", "0.1"]),
+        (16, [(4, 2, 2)], ["--consistency", "2", "--view-noise", "0.2"]),
     ],
-    ids=["halves", "quarters"],
+    ids=["halves", "quarters", "two views"],
 )
 def test_every_split_gives_the_same_updates(tiny_data, tmp_path, whole, splits, flags):
     expected_weights, expected_figures = epoch(tiny_data, tmp_path / "whole", whole, 1, 1, *flags)

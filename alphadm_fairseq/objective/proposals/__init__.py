@@ -117,7 +117,7 @@ def build_proposal(proposal: str | None = None, **flags: Any) -> Proposal:
 
 
 def _settle_terms(values: dict[str, Any], given: dict[str, Any], on_policy: bool) -> None:
-    """The terms that can be added to the paper's loss. One that is off is None, as its flags are."""
+    """The terms beside the paper's loss. One that is off is None, and so are its flags."""
     for name in (*_OF_FIXED_TARGETS, *_OF_OWN_SAMPLES):
         values[name] = values[name] or None
     for name in _OF_FIXED_TARGETS if on_policy else ():
