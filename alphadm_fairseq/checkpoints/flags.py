@@ -22,6 +22,7 @@ _OF_FAIRSEQ = {"task", *REGISTRIES} | {
     for section in fields(FairseqConfig)
     if is_dataclass(section.type)
     for entry in fields(section.type)
+    if entry.name != "_name"
 }
 _CHOSEN_BY_NAME = ("task", "criterion", "optimizer", "lr_scheduler", "model")
 

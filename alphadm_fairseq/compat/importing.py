@@ -18,7 +18,7 @@ def around_import(name: str, context: Callable[[], AbstractContextManager[None]]
 
 def after_import(name: str, apply: Callable[[Any], object]) -> None:
     """Pass the module `name` to `apply`: now if it is loaded, or else as soon as it is."""
-    if name in sys.modules:
+    if sys.modules.get(name):  # None there blocks the import.
         apply(sys.modules[name])
     else:
         _after.setdefault(name, []).append(apply)

@@ -20,7 +20,8 @@ from alphadm_fairseq import AlphaDivergenceLoss
 
 for options, logits, labels, reward, expected in torch.load(sys.argv[1]):
     first, *second = logits.requires_grad_()
-    loss = AlphaDivergenceLoss(0.3, 2.0, label_smoothing=0.1, **options)(first, labels, reward, *second)
+    criterion = AlphaDivergenceLoss(0.3, 2.0, label_smoothing=0.1, **options)
+    loss = criterion(first, labels, reward, *second)
     torch.testing.assert_close([loss, *torch.autograd.grad(loss, logits)], expected)
     print("equal")
 """

@@ -8,6 +8,7 @@ import pytest
 import torch
 from fairseq import checkpoint_utils
 from fairseq.criterions.label_smoothed_cross_entropy import label_smoothed_nll_loss
+from rapidfuzz.distance import Levenshtein
 from torch.nn.functional import kl_div
 
 from alphadm_fairseq.forward import views
@@ -76,7 +77,7 @@ def test_r_drop(tiny_data, path):
 @pytest.mark.parametrize("model", MODELS)
 def test_simcut(tiny_data, monkeypatch, model, path):
     """Gao et al. 2022, equations 3 to 5."""
-    flags = ["--preset", "simcut", "--view-noise", "0.3", "--left-pad-source", "False"]
+    flags = ["--preset", "simcut", "--view-noise", "0.3", "--left-pad-source"]  # on the right
     trainer = sharpened(trainer_for(tiny_data, *EXACT, *MODELS[model], *path, *flags))
     sample, model, noisy, drawn = batch(trainer, range(12)), trainer.model, views.noisy, []
     monkeypatch.setattr(views, "noisy", lambda *x: drawn.append(noisy(*x)) or drawn[-1])
@@ -192,15 +193,14 @@ def test_validation_shows_the_reward_and_length_of_greedy_translations(tiny_data
     sample = batch(trainer, range(8))
     log = trainer.valid_step(sample)
 
-    from rapidfuzz.distance import Levenshtein
-
+    truths = [row[: row.index(EOS)] for row in sample["target"].tolist()]
+    limits = [2 * len(truth) + 10 for truth in truths]
     words = torch.full((8, 1), EOS)
-    while not (words[:, 1:] == EOS).any(1).all():
+    for _ in range(max(limits)):
         table = log_probs(trainer.model, sample, prev_output_tokens=words)
         words = torch.cat([words, table[:, -1:].argmax(2)], 1)
-    found, truths = (
-        [x[: x.index(EOS)] for x in y.tolist()] for y in (words[:, 1:], sample["target"])
-    )
+    rows = ([*row[1 : limit + 1], EOS] for row, limit in zip(words.tolist(), limits, strict=True))
+    found = [row[: row.index(EOS)] for row in rows]
     assert log["reward"] == pytest.approx(-sum(map(Levenshtein.distance, found, truths)) / 8)
     ratio = sum(map(len, found)) / sum(map(len, truths))
     assert log["length_ratio"] == pytest.approx(ratio, abs=1e-3)
