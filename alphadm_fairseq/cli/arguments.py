@@ -46,6 +46,7 @@ def add_output(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="the data folder to make")
     add("--overwrite", action="store_true", help="replace DIR; its dictionaries go to DIR.old-N")
     add("--bpe", type=positive, metavar="N", help="split words with N merges, learnt jointly")
+    add("--joined-dictionary", action="store_true", help="one vocabulary, for shared embeddings")
     add(
         "--workers",
         type=positive,

@@ -3,9 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..text.manifest import Processing
+from ..text.manifest import BPE, Processing
 from .arguments import add_encoding, add_output, at_least, positive
 from .summary import print_summary
+
+_SIZE = 8000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,6 +24,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--valid", type=Path, metavar="P", help="default: held out of the training text")
     add("--test", type=Path, metavar="P", help="default: held out too, if there is no --valid")
     add_output(parser)
+    add(
+        "--subwords",
+        choices=("bpe", "sentencepiece"),
+        help=f"--bpe gives the size (default: {_SIZE}); sentencepiece takes raw text in any script",
+    )
+    add(
+        "--vocabulary-from",
+        type=Path,
+        metavar="FOLDER",
+        help="use the text settings, subwords and dictionaries of prepared data or an export",
+    )
+    add(
+        "--both-directions",
+        action="store_true",
+        help="also train on each pair reversed; --train-subset forward is the set without those",
+    )
     add("--tokenized", action="store_true", help="the text is tokenised: only split it at spaces")
     add("--lowercase", action="store_true", help="lower-case both sides")
     add(
@@ -54,24 +72,29 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ..corpus.prepare import SPLITS, prepare_files
+    from ..corpus.vocabulary import as_in
 
+    names = "tokenized lowercase bpe subwords joined_dictionary min_count".split()
+    given = {name: BPE if x == "bpe" else x for name in names if (x := getattr(args, name))}
+    size = args.bpe or (args.subwords and _SIZE)
     processing = Processing(
         args.source_lang,
         args.target_lang,
-        tokenized=args.tokenized,
-        spacing_marks=not args.tokenized,
-        lowercase=args.lowercase,
-        bpe=args.bpe,
+        spacing_marks=not args.tokenized and args.subwords != "sentencepiece",
+        both_directions=args.both_directions,
         max_length=args.max_length,
         max_ratio=args.max_ratio,
-        min_count=args.min_count or (1 if args.bpe else Processing.min_count),
         keep_overlap=args.keep_overlap,
+        **({"bpe": size, "min_count": 1} if size else {}) | given,
     )
+    if args.vocabulary_from:
+        processing = as_in(args.vocabulary_from, processing, given)
     manifest = prepare_files(
         {split: getattr(args, split) for split in SPLITS if getattr(args, split)},
         processing,
         args.out,
         encoding=args.encoding,
+        vocabulary_from=args.vocabulary_from,
         overwrite=args.overwrite,
         workers=args.workers,
     )

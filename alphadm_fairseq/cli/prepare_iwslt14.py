@@ -32,6 +32,7 @@ def run(args: Namespace) -> None:
         args.release,
         args.out,
         bpe=args.bpe,
+        joined_dictionary=args.joined_dictionary,
         url=args.url or iwslt14.URL,
         sha256=args.sha256,
         overwrite=args.overwrite,
@@ -42,7 +43,7 @@ def run(args: Namespace) -> None:
     rows: list[tuple[str, int | str, int | str]] = [("", "here", "paper")]
     for split, pairs in iwslt14.PAPER_PAIRS.items():
         rows.append((f"{split} pairs", manifest.splits[split].pairs, pairs))
-    if not args.bpe:  # The paper counts words.
+    if not args.bpe and not args.joined_dictionary:  # The paper counts words.
         source, target = manifest.vocabulary
         rows += [
             ("en test tokens", manifest.splits["test"].tokens[1], iwslt14.PAPER_TEST_TOKENS),

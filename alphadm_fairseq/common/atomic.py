@@ -1,10 +1,13 @@
 """Atomic writes."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from .errors import UserError, writing
 
 
 @contextmanager
@@ -32,3 +35,27 @@ def write_atomically(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, path.with_name(f".{path.name}.{os.getpid()}.tmp")) as file:
         file.write(text.encode())
+
+
+@contextmanager
+def replacing_folder(out: Path) -> Iterator[Path]:
+    """An empty folder that becomes `out` if the block ends well. Its parent is for scratch."""
+    place = out.resolve()
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        partial = tempfile.TemporaryDirectory(prefix=f".{place.name}.partial-", dir=place.parent)
+    except OSError as error:
+        raise UserError(
+            f"cannot make a folder in {place.parent} ({error.strerror}); name another than {out}"
+        ) from error
+    with writing(out), partial as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        new.mkdir()
+        yield new
+        try:
+            if place.exists():
+                place.rename(old)
+            new.rename(place)
+        finally:
+            if old.exists() and not place.exists():
+                old.rename(place)

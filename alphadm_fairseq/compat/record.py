@@ -73,8 +73,8 @@ def check_dictionaries(path: str | Path, state: dict[str, Any], task: Any) -> No
         raise UserError(
             f"{path} was trained with other dictionaries than those in {folder} "
             f"({'; '.join(differences)}); give the {trained['source']['lang']}-"
-            f"{trained['target']['lang']} data that it was trained on, or binarise the new text "
-            "with that data's --srcdict and --tgtdict"
+            f"{trained['target']['lang']} data that it was trained on, or prepare the new text "
+            "with `alphadm prepare --vocabulary-from` that data"
         )
 
 

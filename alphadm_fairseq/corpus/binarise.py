@@ -1,4 +1,4 @@
-"""Dictionaries and ``.bin``/``.idx`` files, byte for byte as fairseq-preprocess writes them.
+"""``.bin``/``.idx`` files, byte for byte as fairseq-preprocess writes them.
 
 fairseq's own builder keeps two Python lists with an entry for every line. This one streams.
 """
@@ -6,13 +6,12 @@ fairseq's own builder keeps two Python lists with an entry for every line. This 
 import shutil
 import struct
 import tempfile
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy
-from fairseq.data import Dictionary, indexed_dataset
+from fairseq.data import indexed_dataset
 
 
 class Written(NamedTuple):
@@ -20,14 +19,6 @@ class Written(NamedTuple):
     tokens: int
     unknown: int
     blank: int
-
-
-def build_dictionary(counts: Counter[str], min_count: int) -> Any:
-    dictionary = Dictionary()
-    for word, count in counts.items():
-        dictionary.add_symbol(word, count)
-    dictionary.finalize(threshold=min_count)
-    return dictionary
 
 
 def binarise(sentences: Iterable[list[str]], dictionary: Any, prefix: Path) -> Written:

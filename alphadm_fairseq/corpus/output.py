@@ -4,14 +4,14 @@ import itertools
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..common.errors import UserError, writing
+from ..common.atomic import replacing_folder
+from ..common.errors import UserError
 from ..text.manifest import MANIFEST, Manifest
-from ..text.stored import BPE_CODES
+from ..text.stored import vocabulary_files
 
 logger = logging.getLogger(__name__)
 
@@ -50,35 +50,17 @@ def files_in(folder: Path) -> list[str]:
 
 @contextmanager
 def atomic_folder(out: Path, overwrite: bool) -> Iterator[Path]:
-    """An empty folder that becomes `out` if the block ends well. Its parent is for scratch."""
+    """An empty folder that becomes `out` if the block ends well."""
     check_destination(out, overwrite)
-    place = out.resolve()
-    try:
-        place.parent.mkdir(parents=True, exist_ok=True)
-        partial = tempfile.TemporaryDirectory(prefix=f".{place.name}.partial-", dir=place.parent)
-    except OSError as error:
-        raise UserError(
-            f"cannot make a folder in {place.parent} ({error.strerror}); give another --out"
-        ) from error
-    with writing(out), partial as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
-        new.mkdir()
+    with replacing_folder(out) as new:
         yield new
         check_destination(out, overwrite)  # Much time may have passed.
-        if (place / MANIFEST).exists():
-            _keep_vocabulary(place, new)
-        try:
-            if place.exists():
-                place.rename(old)
-            new.rename(place)
-        finally:
-            if old.exists() and not place.exists():
-                old.rename(place)
+        if (out / MANIFEST).exists():
+            _keep_vocabulary(out.resolve(), new)
 
 
 def _vocabulary(folder: Path) -> dict[str, bytes]:
-    paths = [*folder.glob("dict.*.txt"), *folder.glob(BPE_CODES)]
-    return {path.name: path.read_bytes() for path in paths}
+    return {path.name: path.read_bytes() for path in vocabulary_files(folder)}
 
 
 def _keep_vocabulary(old: Path, new: Path) -> None:

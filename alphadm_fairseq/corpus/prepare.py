@@ -5,29 +5,34 @@ tokenise, filter, hold out, count, learn subwords, binarise.
 """
 
 import functools
-from collections import Counter
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from fairseq.data import Dictionary
+
 from .. import __version__
-from ..common.errors import UserError
+from ..common.errors import UserError, require
 from ..common.processes import available_cores
 from ..common.progress import progress
 from ..text.manifest import VERSION, Manifest, Processing, SplitCounts
 from ..text.pairs import Pairs, open_pairs
+from ..text.scripts import rough_length
 from ..text.spacing import without_marks
-from ..text.stored import BPE_CODES, text_path
-from ..text.subwords import Subwords, learn_codes
+from ..text.stored import text_path
+from ..text.subwords import load_subwords
 from ..text.tokenizer import encode_pair
-from .binarise import Written, binarise, build_dictionary
+from .binarise import Written, binarise
 from .output import atomic_folder, check_destination, files_in
 from .parallel import CHUNK, ordered_map
 from .splits import HoldOut, by_hash
+from .vocabulary import copy_vocabulary, learn_vocabulary
 from .writer import Row, TextWriter, create, read_lines
 
 SPLITS = ("train", "valid", "test")
+_LIBRARIES = ("fairseq", "sacremoses", "sentencepiece", "subword-nmt")
 
 
 def prepare_files(
@@ -36,18 +41,21 @@ def prepare_files(
     out: Path,
     *,
     encoding: str | None = None,
+    vocabulary_from: Path | None = None,
     overwrite: bool = False,
     workers: int = 1,
 ) -> Manifest:
     """Prepare users' files. Without a valid set, the missing sets are held out of train."""
     check_destination(out, overwrite)
     given = {
-        split: open_pairs(prefix, *processing.languages, encoding)
+        split: open_pairs(prefix, *processing.languages, encoding, not processing.is_sentencepiece)
         for split, prefix in prefixes.items()
     }
     missing = [split for split in SPLITS if split not in given]
     hold_out = by_hash(missing) if "valid" in missing else None
-    return prepare(given, hold_out, processing, out, overwrite=overwrite, workers=workers)
+    return prepare(
+        given, hold_out, processing, out, vocabulary_from, overwrite=overwrite, workers=workers
+    )
 
 
 def prepare(
@@ -55,11 +63,16 @@ def prepare(
     hold_out: HoldOut | None,
     processing: Processing,
     out: Path,
+    vocabulary_from: Path | None = None,
     *,
     overwrite: bool = False,
     workers: int = 1,
 ) -> Manifest:
     """Only ``given["train"]`` is filtered: the other sets keep every line, in order."""
+    require(
+        processing.joined_dictionary or not processing.both_directions,
+        "--both-directions needs one vocabulary for both languages; give --joined-dictionary",
+    )
     with atomic_folder(out, overwrite) as folder:
         with TextWriter(folder, processing) as writer:
             scored: set[str] = set()
@@ -71,18 +84,25 @@ def prepare(
             rows = _tokenised(given["train"], processing, workers, "train")
             _write_training(rows, processing, scored, hold_out, writer, folder.parent / "kept")
 
-        dictionaries, vocabulary = _write_dictionaries(folder, processing)
+        if vocabulary_from:
+            copy_vocabulary(vocabulary_from, folder)
+        else:
+            learn_vocabulary(folder, processing)
+        sizes = {split: writer.kept[split] for split in SPLITS if writer.kept[split]}
+        if processing.both_directions:
+            _add_reversed_pairs(folder, processing)
+            sizes |= {"train": 2 * sizes["train"], "forward": sizes["train"]}
+        dictionaries = [Dictionary.load(f"{folder}/dict.{x}.txt") for x in processing.languages]
         splits = {
-            split: _write_binaries(folder, split, writer.kept[split], processing, dictionaries)
-            for split in SPLITS
-            if writer.kept[split]
+            split: _write_binaries(folder, split, pairs, processing, dictionaries)
+            for split, pairs in sizes.items()
         }
-        software = {name: version(name) for name in ("fairseq", "sacremoses", "subword-nmt")}
+        software = {name: version(name) for name in _LIBRARIES}
         manifest = Manifest(
             version=VERSION,
             processing=processing,
             splits=splits,
-            vocabulary=vocabulary,
+            vocabulary=[sum(map(bool, x.count[x.nspecial :])) for x in dictionaries],
             dropped=dict(sorted(writer.dropped.items())),
             software={"alphadm-fairseq": __version__, **software},
             files=files_in(folder),
@@ -99,7 +119,10 @@ def _tokenised(pairs: Pairs, processing: Processing, workers: int, split: str) -
 
 def _fault(row: Row, processing: Processing, scored: set[str]) -> str | None:
     """Why a pair is not fit to train on. The limits are those of Moses's clean-corpus-n.perl."""
-    short, long = sorted(len(words.split()) for words in (row.source_words, row.target_words))
+    sides = row.source_words, row.target_words
+    short, long = sorted(
+        rough_length(side) if processing.is_sentencepiece else len(side.split()) for side in sides
+    )
     if short == 0:
         return "blank"
     if long > processing.max_length:
@@ -143,29 +166,18 @@ def _write_training(
     scratch.unlink()
 
 
-def _write_dictionaries(folder: Path, processing: Processing) -> tuple[list[Any], list[int]]:
-    """One dictionary a language, and its number of words. Subwords are learnt on both at once."""
-    counts = [
-        Counter(
-            w for line in read_lines(text_path(folder, "train", lang, "tok")) for w in line.split()
+def _add_reversed_pairs(folder: Path, processing: Processing) -> None:
+    """The set `forward` is the training set as it was, for fine-tuning on its own direction."""
+    for form in ("raw", "tok"):
+        train, forward = (
+            [text_path(folder, split, lang, form) for lang in processing.languages]
+            for split in ("train", "forward")
         )
-        for lang in processing.languages
-    ]
-    if processing.bpe:
-        learn_codes(counts[0] + counts[1], processing.bpe, folder / BPE_CODES)
-        counts = list(map(Subwords(folder / BPE_CODES).count, counts))
-    dictionaries, sizes = [], []
-    for lang, seen in zip(processing.languages, counts, strict=True):
-        sizes.append(sum(count >= processing.min_count for count in seen.values()))
-        if not sizes[-1]:
-            raise UserError(
-                f"no {lang} word occurs {processing.min_count} times in the training text; "
-                "give more text, or a lower --min-count"
-            )
-        dictionaries.append(build_dictionary(seen, processing.min_count))
-        with create(folder / f"dict.{lang}.txt") as file:
-            dictionaries[-1].save(file)
-    return dictionaries, sizes
+        for path, name in zip(train, forward, strict=True):
+            shutil.copyfile(path, name)
+        for path, other in zip(train, reversed(forward), strict=True):
+            with path.open("ab") as file, other.open("rb") as lines:
+                shutil.copyfileobj(lines, file)
 
 
 def _write_binaries(
@@ -175,8 +187,7 @@ def _write_binaries(
     for lang, dictionary in zip(processing.languages, dictionaries, strict=True):
         lines = read_lines(text_path(folder, split, lang, "tok"))
         lines = progress(lines, f"binarising {split}.{lang}", pairs, " lines")
-        if processing.bpe:
-            subwords = Subwords(folder / BPE_CODES, dictionary.indices)
+        if subwords := load_subwords(folder, dictionary.indices):
             sentences = _saved(map(subwords.split, lines), text_path(folder, split, lang, "bpe"))
         else:
             sentences = map(str.split, lines)

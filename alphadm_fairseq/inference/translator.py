@@ -21,8 +21,8 @@ from ..plugin.task import RamlAugmentedTranslationTask
 from ..text.manifest import Manifest, Processing
 from ..text.pieces import join_subwords
 from ..text.spacing import without_marks
-from ..text.stored import BPE_CODES, subwords_in
-from ..text.subwords import Subwords
+from ..text.stored import subwords_in
+from ..text.subwords import load_subwords
 from ..text.tokenizer import tokenizers
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Translator:
             ", tokenised and cased as the training text was" if processing.tokenized else ""
         )
         self._marks = processing.spacing_marks
-        self._split = Subwords(data / BPE_CODES, self._known).split if processing.bpe else str.split
+        self._split = x.split if (x := load_subwords(data, self._known)) else str.split
         self._scheme = "none"
         if processing.bpe or (processing.tokenized and manifest.version > 1):
             self._scheme = subwords_in(data, processing.target_lang)

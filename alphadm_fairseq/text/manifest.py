@@ -2,15 +2,17 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..common.errors import UserError
+from ..common.errors import UserError, require
 from ..common.versioned import instance, load
+from .stored import subwords_in
 
 MANIFEST = "manifest.json"
 VERSION = 2
+BPE = "subword_nmt"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class Processing:
     strict_moses: bool = False  # Split words at ’ and at combining marks, as Moses itself does.
     spacing_marks: bool = False  # Tokens say where the spaces were; see text/spacing.py.
     lowercase: bool = False
-    bpe: int | None = None  # merges to learn
+    bpe: int | None = None  # merges or pieces to learn; None keeps whole words
+    subwords: str = BPE  # or sentencepiece, which takes the place of Moses's rules
+    joined_dictionary: bool = False
+    both_directions: bool = False  # Train also on each pair reversed.
     max_length: int = 250  # tokens a side, before BPE
     max_ratio: float = 9.0
     min_count: int = 2
@@ -40,6 +45,10 @@ class Processing:
                 f"-s and -t are both {self.source_lang}; give the sides different names, "
                 f"such as {self.source_lang}_in and {self.source_lang}_out"
             )
+
+    @property
+    def is_sentencepiece(self) -> bool:
+        return self.subwords == "sentencepiece"
 
     @property
     def languages(self) -> tuple[str, str]:
@@ -83,3 +92,24 @@ class Manifest:
             return instance(cls, record, processing=processing, splits=splits)
 
         return load(path, VERSION, manifest, "prepare the data again")
+
+
+def processing_of(folder: Path, languages: tuple[str, str]) -> Processing:
+    """How text is processed for `folder`, in one direction. fairseq-preprocess leaves no manifest,
+    and takes text that is tokenised."""
+    paths = [folder / f"dict.{lang}.txt" for lang in languages]
+    for path in paths:
+        require(
+            path.is_file(),
+            f"{path} does not exist; name the data folder of a {'-'.join(languages)} model",
+        )
+    if (folder / MANIFEST).exists():
+        source, target = languages
+        return replace(Manifest.load(folder).processing, source_lang=source, target_lang=target)
+    source_words, target_words = (path.read_bytes() for path in paths)
+    return Processing(
+        *languages,
+        tokenized=True,
+        subwords="sentencepiece" if subwords_in(folder, languages[0]) == "sentencepiece" else BPE,
+        joined_dictionary=source_words == target_words,
+    )

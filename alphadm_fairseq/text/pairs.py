@@ -76,7 +76,9 @@ class OneFile:
         return (Pair(number, *cells) for number, cells in self._rows())
 
 
-def open_pairs(prefix: Path, source_lang: str, target_lang: str, encoding: str | None) -> Pairs:
+def open_pairs(
+    prefix: Path, source_lang: str, target_lang: str, encoding: str | None, needs_words: bool = True
+) -> Pairs:
     """The files PREFIX.LANG, with any of the usual endings, or else the table PREFIX."""
     languages = source_lang, target_lang
     pairs = _find(prefix, languages, encoding)
@@ -87,10 +89,10 @@ def open_pairs(prefix: Path, source_lang: str, target_lang: str, encoding: str |
         )
     _, *sides = zip(*islice(pairs, _SAMPLE), strict=True)
     for lang, lines in zip(languages, sides, strict=True):
-        if is_unsegmented(lines):
+        if needs_words and is_unsegmented(lines):
             raise UserError(
-                f"the {lang} side of {prefix} has no spaces between its words; split it first "
-                "with a word segmenter for that language, or into characters"
+                f"the {lang} side of {prefix} has no spaces between its words; give "
+                "--subwords sentencepiece, or split it first with a word segmenter"
             )
     return pairs
 

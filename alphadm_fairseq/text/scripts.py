@@ -34,5 +34,10 @@ def is_unsegmented(lines: Iterable[str]) -> bool:
     return syllables > _LONGEST_MEAN_WORD * len(regex.findall(rf"[{_ANY}]\S*", text))
 
 
+def rough_length(line: str) -> int:
+    """About the number of words, in any script: without spaces, two characters count as one."""
+    return len(regex.findall(rf"[{_ANY}]{{1,2}}|[^\s{_ANY}]+", line))
+
+
 def _count(characters: str, text: str) -> int:
     return sum(map(len, regex.findall(f"[{characters}]+", text)))

@@ -13,14 +13,16 @@ from collections.abc import Iterable, Iterator, Sequence
 JOIN, SPACE = "￭", "␣"
 _MARKS = JOIN + SPACE
 _GUARD = "\u2060"  # follows text that would be taken for a control symbol or a subword
+_OWN = _MARKS + _GUARD + "▁"  # The last is SentencePiece's space.
 
-# Moses's escapes, and three for the text's own use of the characters above.
+# Moses's escapes, and four for the text's own use of the characters above.
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&apos;", '"': "&quot;"} | {
-    character: f"&#{ord(character)};" for character in "|[]" + _MARKS + _GUARD
+    character: f"&#{ord(character)};" for character in "|[]" + _OWN
 }
 _ESCAPE = str.maketrans(_ESCAPES)
 _UNESCAPE = {escape: character for character, escape in _ESCAPES.items()}
 _ESCAPED = re.compile("|".join(_UNESCAPE))
+_AMBIGUOUS = re.compile(f"[{_OWN}]|(?={_ESCAPED.pattern})&")
 
 _CLOSING = re.compile(r"[.,!?:;%…)\]}।॥،؛؟۔。、，！？]+|['’]\w+")  # noqa: RUF001
 _OPENING = re.compile(r"[(\[{¿¡$£]|\w+['’]")
@@ -55,6 +57,11 @@ def detokenize(line: str) -> str:
 def plain_words(line: str) -> list[str]:
     """The words of a tokenised line whose subwords are joined, without escapes and marks."""
     return _plain(line).split()
+
+
+def escape_sparingly(line: str) -> str:
+    """Raw text, with only those escapes that `plain_words` needs to give it back."""
+    return _AMBIGUOUS.sub(lambda found: _ESCAPES[found[0]], line)
 
 
 def without_marks(line: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ..common.errors import require
 from .pieces import detect_subwords
 
-BPE_CODES = "bpe.codes"
+SUBWORD_FILES = {"subword_nmt": "bpe.codes", "sentencepiece": "sentencepiece.model"}
 
 # A word joiner: invisible, and removed from all text that we read, so it can be taken off again.
 GUARD = "\u2060"
@@ -20,6 +20,11 @@ _CONTROL = re.compile(r"(<(?:/?s|pad|unk)>)(?= |$)")
 def text_path(data: Path, split: str, lang: str, form: Literal["raw", "tok", "bpe"]) -> Path:
     infix = "" if form == "raw" else f".{form}"
     return data / "text" / f"{split}{infix}.{lang}"
+
+
+def vocabulary_files(data: Path) -> list[Path]:
+    """All that a model needs of the folder that it was trained on, but for the manifest."""
+    return [x for name in ("dict.*.txt", *SUBWORD_FILES.values()) for x in sorted(data.glob(name))]
 
 
 def guard_controls(line: str) -> str:
@@ -58,7 +63,8 @@ def load_text(path: Path, dataset: Any, dictionary: Any, limit: int | None = Non
 
 def subwords_in(data: Path, lang: str) -> str:
     """The scheme by which one side of the data was split into subwords, or none."""
-    if (data / BPE_CODES).exists():
-        return "subword_nmt"
+    for scheme, name in SUBWORD_FILES.items():
+        if (data / name).exists():
+            return scheme
     with (data / f"dict.{lang}.txt").open(encoding="utf-8", errors="replace") as file:
         return detect_subwords([line.split(" ")[0] for line in file])

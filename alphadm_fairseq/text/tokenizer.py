@@ -8,7 +8,7 @@ from sacremoses import MosesDetokenizer, MosesTokenizer
 
 from .languages import language_of
 from .manifest import Processing
-from .spacing import detokenize, mark_spacing
+from .spacing import detokenize, escape_sparingly, mark_spacing, plain_words
 from .stored import GUARD, guard_controls
 
 _LIKE_A_SUBWORD = re.compile(r"@@(?= |$)")
@@ -41,6 +41,8 @@ class Tokenizer:
             self._moses.PAD_NOT_ISALNUM = pattern, functools.partial(_set_apart, spelling)
 
     def encode(self, line: str) -> str:
+        if self._processing.is_sentencepiece:
+            return escape_sparingly(line.lower() if self._processing.lowercase else line)
         if self._processing.spacing_marks:
             return self._with_marks(line)
         if not self._processing.tokenized:
@@ -52,6 +54,8 @@ class Tokenizer:
         return guard_controls(line)
 
     def decode(self, line: str) -> str:
+        if self._processing.is_sentencepiece:
+            return " ".join(plain_words(line))
         if self._processing.spacing_marks:
             return detokenize(line)
         line = line.replace(GUARD, "")
