@@ -54,7 +54,7 @@ def copy_vocabulary(origin: Path, folder: Path) -> None:
 
 
 def as_in(origin: Path, wanted: Processing, given: dict[str, Any]) -> Processing:
-    """`wanted`, with all that `origin`'s vocabulary fixes. `given` are the flags that were typed."""
+    """`wanted`, with all that `origin`'s vocabulary fixes. `given` are the typed flags."""
     require(origin.is_dir(), f"--vocabulary-from {origin} is not a folder; name prepared data")
     fixed = processing_of(origin, wanted.languages)
     for name in given.keys() & _FIXED:
