@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.backends.cpu import get_cpu_capability
 
 HAS_ONEDNN = (
     torch.backends.mkl.is_available()  # so an x86 CPU
@@ -66,17 +67,21 @@ def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-class _OneDnnLayer(OutputLayer):
-    """torch gives float32 products to MKL, which on an AMD EPYC takes up to twice as long.
-
-    oneDNN reads its left factor row by row. So the weight's gradient is summed transposed, with
-    the bias's as one more row.
-    """
-
-    _sums: Tensor | None = None
+class _OneDnnLogits(OutputLayer):
+    """torch gives float32 products to MKL, which on an AMD EPYC takes up to twice as long."""
 
     def logits(self, span: slice) -> Tensor:
         return _onednn_linear(self._features[span], self._weight, self._bias)
+
+
+class _OneDnnLayer(_OneDnnLogits):
+    """With AVX-512, oneDNN is faster for the gradients too.
+
+    It reads its left factor row by row. So the weight's gradient is summed transposed, with the
+    bias's as one more row.
+    """
+
+    _sums: Tensor | None = None
 
     def gradients(self) -> tuple[Tensor, Tensor, Tensor]:
         assert self._sums is not None
@@ -94,5 +99,6 @@ class _OneDnnLayer(OutputLayer):
 
 def output_layer_for(features: Tensor, weight: Tensor, bias: Tensor | None) -> OutputLayer:
     fits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() in _ONEDNN_SIZES
+    kind = _OneDnnLayer if get_cpu_capability() == "AVX512" else _OneDnnLogits
     onednn = HAS_ONEDNN and fits and torch.backends.mkldnn.enabled
-    return (_OneDnnLayer if onednn else OutputLayer)(features, weight, bias)
+    return (kind if onednn else OutputLayer)(features, weight, bias)

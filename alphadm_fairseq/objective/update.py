@@ -71,9 +71,8 @@ class Update:
         self._agree(log_unit)
         factor = (self._log_unit - log_unit).exp()
         self._log_unit = log_unit
-        for parameter in self._parameters:
-            if parameter.grad is not None:
-                parameter.grad.mul_(factor)
+        if gradients := [x.grad for x in self._parameters if x.grad is not None]:
+            torch._foreach_mul_(gradients, factor.float())
         return factor
 
 

@@ -41,7 +41,7 @@ class AlphaDivergenceCriterion(FairseqCriterion):
             hasattr(task, "sampler_for"),
             f"--criterion {CRITERION} needs the samples that --task {TASK} draws; give that task",
         )
-        self.sentence_avg, self._cfg = cfg.sentence_avg, cfg
+        self.sentence_avg, self.plain_path, self._cfg = cfg.sentence_avg, cfg.plain_path, cfg
         self.sampler: Sampler = task.sampler_for(configured_proposal(task.cfg, cfg))
         self._path: Path | None = None
 
@@ -58,7 +58,7 @@ class AlphaDivergenceCriterion(FairseqCriterion):
         settings = self.sampler.settings
         name = self._cfg.finetune_from_model if settings.anchor else settings.teacher
         require(name or not settings.anchor, "--anchor needs --finetune-from-model; give that")
-        return Frozen(name, self.task, self._cfg.plain_path) if name else None
+        return Frozen(name, self.task, self.plain_path) if name else None
 
     def objective(self) -> dict[str, Any]:
         """The settings in force, for the run's record. A frozen model goes by its hash."""
@@ -69,7 +69,7 @@ class AlphaDivergenceCriterion(FairseqCriterion):
 
     def path(self, model: Any) -> Path:
         if self._path is None or self._path.wrapped is not model:
-            self._path = path_for(model, self._cfg.plain_path)
+            self._path = path_for(model, self.plain_path)
         return self._path
 
     def inputs(self, sample: dict[str, Any], targets: Targets) -> Inputs:

@@ -2,11 +2,13 @@
 
 import functools
 import logging
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import torch
 from fairseq.distributed import utils as distributed_utils
+from fairseq.optim.adam import Adam
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
@@ -14,10 +16,12 @@ from torch import Tensor
 
 from ..checkpoints.run import Run
 from ..common.errors import require
+from ..common.patching import replaced
 from ..compat.hooks import supervise
 from ..compat.trainer import count_work_before_dummy
 from ..forward.choice import check_output_layer
 from ..forward.policy import sampling_from
+from ..kernels.adam import can_fuse, fused_step
 from ..objective.advice import Adviser
 from ..objective.proposals import Batch, Proposal, Samples
 from ..objective.proposals.model import Model
@@ -47,6 +51,7 @@ class RamlAugmentedTranslationTask(DecodingTask):
         self.epoch = 1
         self._adviser: Adviser | None = None
         self._update: Update | None = None
+        self._plain_path = False
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         model = super().build_model(cfg, from_checkpoint)
@@ -72,7 +77,7 @@ class RamlAugmentedTranslationTask(DecodingTask):
         criterion = super().build_criterion(cfg)
         require_each_other(type(self), type(criterion))
         logger.info("objective: %s", criterion.sampler.settings.as_flags())
-        self._adviser = Adviser(criterion.sampler)
+        self._adviser, self._plain_path = Adviser(criterion.sampler), criterion.plain_path
         return criterion
 
     def begin_epoch(self, epoch: int, model: Any) -> None:
@@ -149,6 +154,12 @@ class RamlAugmentedTranslationTask(DecodingTask):
         if ignore_grad:
             log = {name: 0 * value for name, value in log.items()}
         return scaled, sums.sample_size, log | sums._asdict()
+
+    def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
+        adam = optimizer.optimizer
+        fuses = type(adam) is Adam and can_fuse(adam) and not self._plain_path
+        with replaced(Adam, step=fused_step) if fuses else nullcontext():
+            super().optimizer_step(optimizer, model, update_num)
 
     def valid_step(
         self, sample: dict[str, Any], model: Any, criterion: AlphaDivergenceCriterion

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from alphadm_fairseq.forward import base, lstm
+from alphadm_fairseq.forward import transformer as own_transformer
 from alphadm_fairseq.forward.choice import path_for
 
 from ..commands import ALPHADM, DEVICES, LSTM, PROPOSALS, SGD, TRANSFORMER
@@ -27,6 +28,14 @@ VARIANTS = {
     "left-padded": [*LSTM, "--left-pad-target"],
     "transformer": TRANSFORMER,
     "tied-transformer": [*TRANSFORMER, "--share-decoder-input-output-embed"],
+    "pre-norm-transformer": [
+        *TRANSFORMER,
+        *"""--encoder-normalize-before --decoder-normalize-before --layernorm-embedding
+        --encoder-learned-pos --activation-fn gelu --encoder-embed-dim 8 --decoder-input-dim 6
+        --decoder-output-dim 10 --decoder-layers 2 --left-pad-source""".split(),
+    ],
+    "left-padded-transformer": [*TRANSFORMER, "--left-pad-target"],
+    "cross-self-transformer": [*TRANSFORMER, "--cross-self-attention", "--no-cross-attention"],
 }
 
 
@@ -81,16 +90,25 @@ def test_every_proposal_in_float32(tiny_data, proposal, model, device):
     torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("layers", [1, 2])
-def test_dropout_stands_where_fairseq_has_it(tiny_data, exact_softmax, monkeypatch, layers):
+LSTM_DROPOUT = [*VARIANTS["projected"], "--decoder-dropout-in=0.2", "--encoder-dropout-in=0.4"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [*LSTM_DROPOUT, "--encoder-dropout-out", "0.1"],
+        [*LSTM_DROPOUT, "--decoder-layers", "2"],
+        [*TRANSFORMER, "--dropout", "0.3", "--activation-dropout", "0.2"],
+    ],
+)
+def test_dropout_stands_where_fairseq_has_it(tiny_data, exact_softmax, monkeypatch, flags):
     """Masks are drawn in another order, so here each is a fixed pattern over the features."""
 
     def dropout(x, p=0.5, training=True, inplace=False):
         return x * (1 + p * torch.arange(x.size(-1)).sin()) if training else x
 
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
-    flags = [*VARIANTS["projected"], "--decoder-layers", layers, "--decoder-dropout-in", "0.2"]
-    flags += ["--encoder-dropout-in", "0.4", "--encoder-dropout-out", 0.1 * (layers == 1)]
+    monkeypatch.setattr(own_transformer, "dropout", dropout)
     trainer = trainer_for(tiny_data, *ALPHADM, *SGD, *flags)
     trainer.model.double()
     got, expected = (step(trainer, batch(trainer, range(6)), plain) for plain in (False, True))
@@ -106,7 +124,8 @@ def kernels_run(monkeypatch):
         called.append(name)
         return real(*args, **kwargs)
 
-    for module, name in ((base, "fused_loss"), (lstm, "encode"), (lstm, "decode")):
+    parts = [(module, name) for module in (lstm, own_transformer) for name in ("encode", "decode")]
+    for module, name in ((base, "fused_loss"), *parts):
         monkeypatch.setattr(module, name, functools.partial(spy, name, getattr(module, name)))
     return called
 
@@ -116,11 +135,13 @@ def kernels_run(monkeypatch):
     [
         (LSTM, ["encode", "decode", "fused_loss"]),
         (VARIANTS["no-attention"], ["encode", "fused_loss"]),
-        (TRANSFORMER, ["fused_loss"]),
+        (TRANSFORMER, ["encode", "decode", "fused_loss"]),
+        ([*TRANSFORMER, "--checkpoint-activations"], ["fused_loss"]),
+        ([*TRANSFORMER, "--quant-noise-pq", "0.1"], ["fused_loss"]),
         ([*LSTM, "--plain-path"], []),
         ("--arch fconv --encoder-layers [(8,3)] --decoder-layers [(8,3)]".split(), []),
     ],
-    ids=["lstm", "no-attention", "transformer", "forced", "fconv"],
+    ids=["lstm", "no-attention", "transformer", "checkpoints", "noise", "forced", "fconv"],
 )
 def test_each_model_takes_the_paths_that_fit_it(tiny_data, kernels_run, flags, expected):
     trainer = trainer_for(tiny_data, *ALPHADM, *SGD, *flags, "--proposal", "tilted")
@@ -139,14 +160,3 @@ def test_a_subclass_keeps_its_own_output_layer(tiny_data, kernels_run):
     log = trainer.train_step([batch(trainer, range(4))])
     assert not kernels_run
     assert 2 ** log["nll_loss"] == pytest.approx(len(trainer.task.tgt_dict), rel=1e-3)
-
-
-def test_a_transformers_dropout_is_drawn_again_alike_under_activation_checkpoints(tiny_data):
-    def step(*flags):
-        trainer = trainer_for(tiny_data, *ALPHADM, *TRANSFORMER, *SGD, "--dropout", "0.3", *flags)
-        trainer.train_step([batch(trainer, range(8))])
-        return gradient(trainer)
-
-    expected = step()
-    torch.testing.assert_close(step("--checkpoint-activations"), expected)
-    assert not torch.allclose(step("--dropout", "0"), expected, atol=1e-3)

@@ -150,14 +150,16 @@ def test_a_label_whose_probability_underflows_keeps_its_loss():
     size=st.integers(1, 40),
     chunk=st.integers(1, 3000),
     has_bias=st.booleans(),
+    cpu=st.sampled_from(["AVX2", "AVX512"]),
 )
-def test_onednns_products_give_the_same(weighting, lengths, words, size, chunk, has_bias):
+def test_onednns_products_give_the_same(weighting, lengths, words, size, chunk, has_bias, cpu):
     group = 1 if weighting == "batch" else 2
     tensors, targets = problem(2 * lengths, words, size, weighting, group, dtype=torch.float32)
     tensors = tensors[: 2 + has_bias]
-    with mock.patch.object(output_layer, "_ONEDNN_SIZES", range(10**6)), Watcher() as seen:
+    patches = {"_ONEDNN_SIZES": range(10**6), "get_cpu_capability": lambda: cpu}
+    with mock.patch.multiple(output_layer, **patches), Watcher() as seen:
         got = results(fused, tensors, targets, chunk=chunk)
-    assert seen.products == 0  # of torch's own
+    assert (seen.products == 0) == (cpu == "AVX512")  # of torch's own
     torch.testing.assert_close(got, results(plain, tensors, targets), rtol=1e-4, atol=1e-4)
 
 

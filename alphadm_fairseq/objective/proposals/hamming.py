@@ -51,6 +51,9 @@ class Hamming(Proposal):
         )
 
     def draw(self, batch: Batch, alpha: float, tau: float) -> Samples:
+        if not self.ratio:
+            zeros = torch.zeros_like(batch.references[:, 0], dtype=torch.float64)
+            return Samples(batch.references, reward=zeros, log_q0=zeros)
         words = batch.vocabulary.is_editable(batch.references).sum(1)
         counts = edit_limit(words, self.ratio) + 1
         return substitute(batch, batch.random.below("edits", counts), -counts.double().log())
