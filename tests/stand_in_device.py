@@ -124,6 +124,9 @@ def install():
     attention = _as_one_kernel(torch.nn.functional.scaled_dot_product_attention)
     for module in (torch.nn.functional, sys.modules["alphadm_fairseq.forward.transformer"]):
         module.scaled_dot_product_attention = attention
+    # Without CUDA, fairseq would bring each gradient's norm to the host.
+    utils.multi_tensor_l2norm_available = True
+    utils.multi_tensor_total_norm = lambda grads: torch.stack([x.norm() for x in grads]).norm()
     stock = torch.tensor
     torch.tensor = lambda data, device=None, **more: stock(data, **more).to(device)
 
