@@ -44,6 +44,7 @@ def exact_softmax(monkeypatch):
     """fairseq computes every softmax in float32, which would hide an error in float64."""
     monkeypatch.setattr(torch.Tensor, "float", lambda x: x)
     monkeypatch.setattr(utils, "log_softmax", lambda x, dim, **_: x.log_softmax(dim))
+    monkeypatch.setattr(utils, "softmax", lambda x, dim, **_: x.softmax(dim))
 
 
 def step(trainer, sample, plain, device="cpu"):
