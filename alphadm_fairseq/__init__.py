@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from . import compat
 
 if TYPE_CHECKING:
+    from .inference.translator import Translator
     from .objective.api import AlphaDivergenceLoss, hamming_edits
     from .objective.proposals import Batch, Proposal, Samples, register_proposal
     from .objective.rewards import Reward, Sentence, register_reward
@@ -23,12 +24,14 @@ __all__ = [
     "Reward",
     "Samples",
     "Sentence",
+    "Translator",
     "__version__",
     "hamming_edits",
     "register_proposal",
     "register_reward",
 ]
 _HOMES = {
+    "inference.translator": ("Translator",),
     "objective.api": ("AlphaDivergenceLoss", "hamming_edits"),
     "objective.proposals": ("Batch", "Proposal", "Samples", "register_proposal"),
     "objective.rewards": ("Reward", "Sentence", "register_reward"),

@@ -13,7 +13,7 @@ from .flags import saved_section
 
 logger = logging.getLogger(__name__)
 
-_NAMES = r"checkpoint(\d+|_\d+_\d+|_best|_last|\.best_.+_-?\d+\.\d+)"  # those that fairseq gives
+NAMES = re.compile(r"checkpoint(\d+|_\d+_\d+|_best|_last|\.best_.+_-?\d+\.\d+)")  # fairseq's
 
 
 class Saved(NamedTuple):
@@ -43,7 +43,7 @@ class Folder:
         self._cfg, self.path = cfg, Path(cfg.save_dir)
         self.last = self.path / f"checkpoint_last{suffix}.pt"
         self.best = self.path / f"checkpoint_best{suffix}.pt"
-        self._names = re.compile(_NAMES + re.escape(f"{suffix}.pt"))
+        self._names = re.compile(NAMES.pattern + re.escape(f"{suffix}.pt"))
         self.saved: list[Saved] = []
         self.damaged: dict[Path, DamagedError] = {}
         for path in self._ending_in(""):

@@ -17,11 +17,12 @@ from typing import NoReturn
 from .. import __version__
 from ..common.errors import UserError, writing
 from ..common.processes import STOP_SIGNALS
-from . import export, prepare, prepare_iwslt14, report, score, sweep, translate
+from . import average, export, prepare, prepare_iwslt14, report, score, sweep, translate
 
 COMMANDS = {
     "prepare": prepare,
     "prepare-iwslt14": prepare_iwslt14,
+    "average": average,
     "translate": translate,
     "score": score,
     "sweep": sweep,

@@ -77,6 +77,8 @@ class Config(BaseModel, strict=True, extra="forbid"):
     generate: Flags = []
     beams: Several[Annotated[int, Field(ge=1)]] = [1, 10]
     splits: Several[Literal["valid", "test"]] = ["valid", "test"]
+    average: Annotated[int, Field(ge=0)] = 0
+    tune_lenpen: bool = False
     baselines: Several[str] = []
     systems: dict[str, _Table] = {}
     submitit: dict[str, Any] = {}
@@ -140,6 +142,8 @@ def load(path: Path, data: Path | None = None) -> Config:
     for name in config.baselines:
         if name not in names:
             raise config.error("baselines", f"there is no {name!r}; {_suggestion(name, names)}")
+    if config.tune_lenpen and "valid" not in config.splits:
+        raise config.error("tune_lenpen", 'it needs "valid" among the splits; add that')
     config.baselines = config.baselines or names[:1]
     config.beams.sort()
     config.splits.sort(key="test".__eq__)

@@ -2,12 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import UserError
+from ..text.reader import Text
+from ..text.score import metrics_for
+from ..text.significance import paired_p
 from .comparison import far_from_siblings
 from .records import Plan, PlannedSystem, Result, Run
+
+TOKENIZED = "tokenised BLEU"
+METRICS = {TOKENIZED: (), "sacreBLEU": ("plain",), "chrF": ("plain", "chrf")}  # keys in a score
 
 
 class Findings:
@@ -23,24 +30,59 @@ class Findings:
         named = {system.name: system for system in self.systems}
         self.baselines = [named[name] for name in self.plan.baselines]
         self._results = {run: run.result(sweep) for system in self.systems for run in system.runs}
+        self._p_values: dict[tuple[Run, Run, int, str], float | None] = {}
 
     def results(self, system: PlannedSystem) -> list[Result]:
         return [result for run in system.runs if (result := self._results[run])]
 
-    def scores(self, system: PlannedSystem, beam: int) -> dict[int, float]:
-        """By seed."""
-        pairs = ((x.seed, x.bleu(self.split, beam)) for x in self.results(system))
-        return {seed: bleu for seed, bleu in pairs if bleu is not None}
+    def records(self, system: PlannedSystem, beam: int, metric: str | None) -> dict[int, Any]:
+        """By seed, as from `alphadm score --json`. By default, of the first metric."""
+        found = {}
+        for result in self.results(system):
+            record = result.scores.get(self.split, {}).get(str(beam), {})
+            for key in METRICS[metric or TOKENIZED]:
+                record = record.get(key, {})
+            found[result.seed] = record
+        return {seed: record for seed, record in found.items() if record}
 
-    def all_scores(self) -> Iterator[dict[str, Any]]:
-        for result in filter(None, self._results.values()):
-            yield from result.scores.get(self.split, {}).values()
+    def scores(
+        self, system: PlannedSystem, beam: int, metric: str | None = None
+    ) -> dict[int, float]:
+        return {seed: x["score"] for seed, x in self.records(system, beam, metric).items()}
 
-    def translations(self, system: PlannedSystem, beam: int) -> dict[int, Path]:
-        """By seed, those that were scored and have been kept."""
-        paths = {x.seed: x.translations_path(self.sweep, self.split, beam) for x in system.runs}
-        kept = (seed for seed in self.scores(system, beam) if paths[seed].is_file())
-        return {seed: paths[seed] for seed in kept if paths[seed].with_suffix(".ref").is_file()}
+    def signatures(self, metric: str) -> list[str]:
+        each = (self.records(x, beam, metric) for x in self.systems for beam in self.plan.beams)
+        return sorted({record["signature"] for records in each for record in records.values()})
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """Those that the runs have. Without a word tokeniser, the main score is sacreBLEU's own."""
+        present = [metric for metric in METRICS if self.signatures(metric)]
+        is_plain = self.signatures(TOKENIZED) == self.signatures("sacreBLEU")
+        return present[is_plain:] or [TOKENIZED]
+
+    def p_value(self, baseline: Run, run: Run, beam: int, metric: str) -> float | None:
+        """None unless both runs' translations have been kept."""
+        if (key := (baseline, run, beam, metric)) not in self._p_values:
+            paths = [x.translations(self.sweep, self.split, beam) for x in (baseline, run)]
+            files = [x[2:] if metric == TOKENIZED else x[:2] for x in paths]
+            self._p_values[key] = None
+            if all(path.is_file() for pair in files for path in pair):
+                systems, truths = [list(Text(x)) for x, _ in files], list(Text(files[0][1]))
+                lowercase = metric != TOKENIZED and "case:lc" in self.signatures(metric)[0]
+                scorers = metrics_for(truths, metric == TOKENIZED, lowercase, "any")
+                scorer = scorers.get(metric, scorers["BLEU"])
+                (self._p_values[key],) = paired_p(systems, truths, scorer)
+        return self._p_values[key]
+
+    def p_values(
+        self, baseline: PlannedSystem, system: PlannedSystem, beam: int, metric: str
+    ) -> dict[int, float]:
+        """By seed: each run against the baseline's of the same seed."""
+        seeds = self.scores(baseline, beam, metric).keys() & self.scores(system, beam, metric)
+        pairs = [(a, b) for a in baseline.runs for b in system.runs if a.seed == b.seed in seeds]
+        found = {b.seed: self.p_value(a, b, beam, metric) for a, b in pairs}
+        return {seed: p for seed, p in found.items() if p is not None}
 
     def missing(self) -> Iterator[str]:
         for system in self.systems:

@@ -5,7 +5,7 @@ import io
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairseq import options, utils
 
@@ -83,7 +83,7 @@ def _parse(make_parser: Callable[[], ArgumentParser], command: Sequence[str]) ->
     return Parsed(args, {*choices, *_NOT_INPUTS})
 
 
-def check_training(command: Sequence[str]) -> Parsed:
+def check_training(command: Sequence[str], average: int) -> Parsed:
     if not {"--arch", "-a"} & as_table(command).keys():
         raise UserError("no model is named; give --arch lstm_alphadm_iwslt14, or another")
     parsed = _parse(options.get_training_parser, command)
@@ -101,6 +101,12 @@ def check_training(command: Sequence[str]) -> Parsed:
         raise UserError(
             "to pick checkpoints by BLEU, also give --eval-bleu --maximize-best-checkpoint-metric"
         )
+    by_epoch = not args.no_epoch_checkpoints and not 0 < args.keep_last_epochs < average
+    if average > 1 and not (by_epoch or args.save_interval_updates):
+        raise UserError(
+            f"average = {average} needs that many checkpoints; give --keep-last-epochs {average}, "
+            "and no --no-epoch-checkpoints"
+        )
     return parsed
 
 
@@ -108,6 +114,6 @@ def check_decoding(command: Sequence[str]) -> Parsed:
     return _parse(options.get_generation_parser, command)
 
 
-def alpha_of(args: Namespace) -> float | None:
-    """The α in force, or its last value if it is annealed. None for another criterion."""
-    return configured_proposal(args, args).settings.alpha if args.criterion == CRITERION else None
+def settings_of(args: Namespace) -> Any:
+    """The objective's, or None for another criterion."""
+    return configured_proposal(args, args).settings if args.criterion == CRITERION else None

@@ -19,14 +19,13 @@ from typing import IO, Any
 import torch
 
 from .. import __version__
+from ..checkpoints.average import average, choose
 from ..checkpoints.files import peek
-from ..common.atomic import write_atomically
 from ..common.errors import UserError
-from ..text.reader import Text
-from ..text.score import score
 from . import logs
 from .inputs import Snapshot, TrainingGuard, check_all
 from .records import Result, Run
+from .scoring import Scoring
 
 _POLL, _CHECK, _GRACE = 0.2, 5.0, 1.0  # seconds
 
@@ -43,6 +42,8 @@ class Job:
     train_command: list[str]
     generate_command: list[str]
     decodings: list[tuple[str, int]]  # splits and beams
+    average: int  # the last checkpoints to score the mean of, or 0 to score the best
+    scoring: Scoring
     training_inputs: list[Snapshot]
     decoding_inputs: list[Snapshot]
     parent: Run | None  # whose best checkpoint it starts from
@@ -54,7 +55,9 @@ class Job:
         return self.run.folder(self.sweep)
 
     def decode_command(self, split: str, beam: int) -> list[str]:
-        return [*self.generate_command, "--gen-subset", split, "--beam", str(beam)]
+        """It prints the model's own tokens, from which the plain text can be had exactly."""
+        own = ["--gen-subset", split, "--beam", str(beam), "--post-process", "none"]
+        return [*self.generate_command, *own, *["--nbest", str(beam)] * self.scoring.tunes_lenpen]
 
     def undecoded(self) -> list[tuple[str, int]]:
         result = self.run.result(self.sweep)
@@ -98,8 +101,11 @@ class Job:
             runner.call(self.train_command, self.folder / "train.log", guard.check)
             (self.folder / "trained").touch()
         result = self._result_so_far()
+        if self.average and not (path := scored_checkpoint(self.folder, self.average)).exists():
+            average(choose(self.folder, self.average, best=False), path)
         for split, beam in self.undecoded():
-            result.scores.setdefault(split, {})[str(beam)] = self._decode(runner, split, beam)
+            record = self._decode(runner, split, beam, result)
+            result.scores.setdefault(split, {})[str(beam)] = record
             result.save(self.run.result_path(self.sweep))
 
     def _result_so_far(self) -> Result:
@@ -119,15 +125,17 @@ class Job:
             curves={tag: logs.curve(lines, tag) for tag in ("train", "valid")},
         )
 
-    def _decode(self, runner: "_Runner", split: str, beam: int) -> dict[str, Any]:
-        translations = self.run.translations_path(self.sweep, split, beam)
-        log, references = translations.with_suffix(".log"), translations.with_suffix(".ref")
+    def _decode(self, runner: "_Runner", split: str, beam: int, result: Result) -> Any:
+        paths = self.run.translations(self.sweep, split, beam)
+        log = paths.words.with_suffix(".log")
         log.unlink(missing_ok=True)
         runner.call(self.decode_command(split, beam), log, lambda: check_all(self.decoding_inputs))
-        lines = logs.lines_of(log)
-        write_atomically(translations, logs.by_sentence(lines, "H"))
-        write_atomically(references, logs.by_sentence(lines, "T"))
-        return score(Text(translations), Text(references), tokenized=True).record
+        lenpen = result.scores.get("valid", {}).get(str(beam), {}).get("lenpen")
+        return self.scoring(logs.lines_of(log), split, lenpen, paths)
+
+
+def scored_checkpoint(folder: Path, average: int) -> Path:
+    return folder / (f"average{average}.pt" if average else "checkpoint_best.pt")
 
 
 def _best_checkpoint(run: Run, sweep: Path) -> Path:

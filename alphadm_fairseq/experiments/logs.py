@@ -3,9 +3,12 @@
 import json
 import math
 import re
+from collections import defaultdict
 from pathlib import Path
 
-_FIGURES = "epoch num_updates loss nll_loss ppl bleu alpha ess reward lr wall".split()
+from ..text.lenpen import Candidate
+
+_FIGURES = "epoch num_updates loss nll_loss ppl bleu alpha ess reward length_ratio lr wall".split()
 
 
 def lines_of(log: Path) -> list[str]:
@@ -55,11 +58,27 @@ def device(lines: list[str]) -> str:
     return names[-1] if names else "CPU"
 
 
-def by_sentence(lines: list[str], kind: str) -> str:
-    """The text of fairseq-generate's H- or T- lines, in the order of the sentences."""
-    matches = (re.fullmatch(rf"{kind}-(\d+)\t(?:.*\t)?(.*)", line) for line in lines)
-    rows = {int(match[1]): match[2] for match in matches if match}
-    return "".join(rows[number] + "\n" for number in sorted(rows))
+def references(lines: list[str]) -> list[str]:
+    """fairseq-generate's, in the order of the sentences."""
+    return [text for (text,) in _by_sentence(lines, "T")]
+
+
+def candidates(lines: list[str]) -> list[list[Candidate]]:
+    """Each sentence's. Their log-probabilities are right only at the default length penalty."""
+
+    def candidate(hypothesis: str, positions: str) -> Candidate:
+        (score, _, text), length = hypothesis.partition("\t"), len(positions.split())
+        return Candidate(text, float(score) * length, max(length, 1))
+
+    pairs = zip(_by_sentence(lines, "H"), _by_sentence(lines, "P"), strict=True)
+    return [list(map(candidate, *pair)) for pair in pairs]
+
+
+def _by_sentence(lines: list[str], kind: str) -> list[list[str]]:
+    rows = defaultdict(list)
+    for match in filter(None, (re.fullmatch(rf"{kind}-(\d+)\t(.*)", line) for line in lines)):
+        rows[int(match[1])].append(match[2])
+    return [rows[number] for number in sorted(rows)]
 
 
 def last_words(log: Path) -> str:

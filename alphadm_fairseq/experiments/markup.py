@@ -8,6 +8,13 @@ from collections.abc import Mapping, Sequence
 Row = Mapping[str, str]
 Record = Mapping[str, str | float | None]
 
+DAGGER = "†"
+
+
+class Bold(str):
+    """A cell that LaTeX sets in bold."""
+
+
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # which \\ would take as its own
@@ -22,6 +29,9 @@ _LATEX = {
     "α": r"$\alpha$",
     "ε": r"$\epsilon$",
     "τ": r"$\tau$",
+    "λ": r"$\lambda$",
+    "β": r"$\beta$",
+    DAGGER: r"$^\dagger$",
 }
 
 
@@ -37,16 +47,21 @@ def markdown(rows: Sequence[Row]) -> str:
     return lines[0] + "|---" * len(header) + "|\n" + "".join(lines[1:])
 
 
-def latex(rows: Sequence[Row]) -> str:
-    """A tabular with the rules of booktabs."""
+def _latex_text(text: str) -> str:
+    escaped = text.translate(str.maketrans(_LATEX)).replace("--", "-{}-")
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
+
+
+def latex(rows: Sequence[Row], notes: Sequence[str] = ()) -> str:
+    """A tabular with the rules of booktabs, and a line under it for each note."""
     header, *body = (
-        " & ".join(cell.translate(str.maketrans(_LATEX)).replace("--", "-{}-") for cell in cells)
-        + r" \\"
+        " & ".join(map(_latex_text, cells)) + r" \\"
         for cells in (rows[0], *(row.values() for row in rows))
     )
-    begin = rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}"
-    lines = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
-    return "\n".join(lines)
+    count = len(rows[0])
+    under = [rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {_latex_text(x)}}} \\" for x in notes]
+    lines = [rf"\begin{{tabular}}{{l{'c' * (count - 1)}}}", r"\toprule", header, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", *under, r"\end{tabular}", ""])
 
 
 def comma_separated(records: Sequence[Record]) -> str:

@@ -13,19 +13,21 @@ from fairseq.data.data_utils import infer_language_pair
 
 from ..common.errors import UserError
 from ..plugin.flags import CRITERION, TASK
+from ..text.manifest import processing_of
 from ..text.stored import subwords_in
 from .config import Config, System
 from .flags import (
     Parsed,
-    alpha_of,
     as_table,
     check_decoding,
     check_training,
     refuse_reserved,
+    settings_of,
 )
 from .inputs import Snapshot, files_matching, files_under, named_paths
-from .job import Job
+from .job import Job, scored_checkpoint
 from .records import Plan, PlannedSystem, Run
+from .scoring import Scoring
 
 _PLUGIN = ["--user-dir", "alphadm_fairseq", "--task", TASK]
 # On several GPUs fairseq would multiply the batch by their number.
@@ -92,11 +94,14 @@ class _Planner:
         patterns += ["valid[0-9]*.*"] if args.combine_valid_subsets else []
         return [self._data(*patterns)] if patterns else []
 
+    def _languages(self, args: Namespace) -> tuple[str, str]:
+        source, target = infer_language_pair(str(self.config.data))
+        return args.source_lang or source, args.target_lang or target
+
     def _decoding_flags(self, training: dict[str, list[str]], args: Namespace) -> list[str]:
         carried = [word for x in _CARRIED if x in training for word in (x, *training[x])]
         given = as_table(self.config.generate).keys()
-        target = args.target_lang or infer_language_pair(str(self.config.data))[1]
-        join = _JOINING.get(subwords_in(self.config.data, target), [])
+        join = _JOINING.get(subwords_in(self.config.data, self._languages(args)[1]), [])
         join = [] if {"--remove-bpe", "--post-process"} & given else join
         batch = [] if "--max-tokens" in given else ["--batch-size", "128"]
         return [*_PLUGIN, *carried, *batch, *self.config.generate, *join]
@@ -120,7 +125,8 @@ class _Planner:
         return [*command, *system.flags, *start, *own, "--log-format", "json"]
 
     def _generate_command(self, flags: Sequence[str], run: Run) -> list[str]:
-        return ["fairseq-generate", _argument(self.config.data), *flags, "--path", self._best(run)]
+        path = _argument(scored_checkpoint(run.folder(self.sweep), self.config.average))
+        return ["fairseq-generate", _argument(self.config.data), *flags, "--path", path]
 
     def _check_decoding(self, *flags: str) -> Snapshot:
         """Returns the files that the flags name."""
@@ -140,19 +146,24 @@ class _Planner:
         parents = {run.seed: run for run in start}
         with self.blaming(f"{key} (with the shared train)"):
             command = self._train_command(system, _UNNAMED, parents.get(system.seeds[0]))
-            parsed = check_training(command)
+            parsed = check_training(command, config.average)
         args = parsed.args
         training = [self._training_data, self._named_files(table, parsed)]
         training += self._other_subsets(args)
         flags = self._decoding_flags(table, args)
         named = self._decoding_files(*flags)
         decoding = [self._scored_data, named] if named.stamps else [self._scored_data]
-        inputs, runs = [x.digest for x in training], []
+        inputs, runs, settings = [x.digest for x in training], [], settings_of(args)
+        if settings and settings.preset:  # whose values a later release may change
+            inputs.append(settings.as_flags())
+        steps = {x: y for x in ("average", "tune_lenpen") if (y := getattr(config, x))}
+        scored = _digest(as_table(flags) | steps, *(x.digest for x in decoding))
+        processing = processing_of(config.data, self._languages(args))
         for seed in system.seeds:
             parent = parents.get(seed)
             digest = _digest(table, seed, inputs, parent and _digest_in(parent.name))
             name = self._names.setdefault(digest, f"{_slug(system.name)}.seed{seed}.{digest}")
-            run = Run(name, seed, _digest(as_table(flags), *(x.digest for x in decoding)))
+            run = Run(name, seed, scored)
             runs.append(run)
             job = Job(
                 sweep=self.sweep,
@@ -161,6 +172,8 @@ class _Planner:
                 train_command=self._train_command(system, run, parent),
                 generate_command=self._generate_command(flags, run),
                 decodings=[(split, beam) for split in config.splits for beam in config.beams],
+                average=config.average,
+                scoring=Scoring(config.data, processing, config.tune_lenpen),
                 training_inputs=training,
                 decoding_inputs=[self._training_data, *decoding],
                 parent=parent,
@@ -169,8 +182,8 @@ class _Planner:
             )
             self.jobs.setdefault(name, job)
         family = _digest({x: y for x, y in table.items() if x != "--alpha"}, system.start_from)
-        planned = PlannedSystem(system.name, system.table, alpha_of(args), family, runs)
-        self.systems[system.name] = planned
+        alpha = settings.alpha if settings else None
+        self.systems[system.name] = PlannedSystem(system.name, system.table, alpha, family, runs)
 
 
 def plan(config: Config, sweep: Path) -> tuple[Plan, list[Job]]:
@@ -179,6 +192,8 @@ def plan(config: Config, sweep: Path) -> tuple[Plan, list[Job]]:
     for command, words in (("train", config.train), ("generate", config.generate)):
         with planner.blaming(command):
             refuse_reserved(command, words)
+    if config.tune_lenpen and {"--lenpen", "--unnormalized"} & as_table(config.generate).keys():
+        raise config.error("tune_lenpen", "generate sets the length penalty; leave one out")
     for system in config.expanded().values():
         planner.add(system)
     jobs = sorted(planner.jobs.values(), key=lambda job: job.run.seed)

@@ -1,9 +1,11 @@
 """A report's figures."""
 
 import itertools
+import math
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -16,9 +18,18 @@ from .records import PlannedSystem
 _STYLES = ["-", "--", ":", "-."]
 _CURVES = {
     ("valid", "ppl"): "validation perplexity",
+    ("valid", "bleu"): "validation BLEU",
+    ("valid", "reward"): "validation reward",
+    ("train", "reward"): "the samples' reward",
     ("train", "alpha"): "α",
     ("train", "ess"): "effective sample size, as a share",
 }
+
+
+def save(figure: Figure, path: Path) -> None:
+    undated = {"CreationDate": None} if path.suffix == ".pdf" else None
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # Conferences refuse the default, Type 3.
+        figure.savefig(path, dpi=130, metadata=undated)
 
 
 def _legend(figure: Figure, lines: Mapping[str, Any]) -> None:
@@ -34,9 +45,13 @@ def _legend(figure: Figure, lines: Mapping[str, Any]) -> None:
     )
 
 
-def _panels(count: int) -> tuple[Figure, Iterable[Any]]:
-    figure = Figure(figsize=(3.8 * count, 3.6), layout="constrained")
-    panels = figure.subplots(1, count, sharex=True, squeeze=False)[0]
+def _panels(count: int, same_range: bool = False) -> tuple[Figure, Iterable[Any]]:
+    rows = math.ceil(count / 3)
+    columns = math.ceil(count / rows)
+    figure = Figure(figsize=(3.8 * columns, 3.6 * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, sharey=same_range, squeeze=False).flat)
+    while len(panels) > count:
+        panels.pop().remove()
     for panel in panels:
         panel.grid(alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)
@@ -64,33 +79,43 @@ def bleu_against_alpha(found: Findings) -> Figure | None:
     """The paper's Figure 2. None unless some system was run at two values of α."""
     if not (families := _families(found)):
         return None
-    figure, panels = _panels(len(found.plan.beams))
+    figure, panels = _panels(len(found.plan.beams), same_range=True)
     lines = {}
     for panel, beam in zip(panels, found.plan.beams, strict=True):
-        panel.set(title=f"beam {beam}", xlabel="α", ylabel=f"{found.split} BLEU")
+        panel.set(title=f"beam {beam}", xlabel="α", ylabel=f"{found.metrics[0]}, {found.split} set")
+        panel.label_outer()
         for place, (name, members) in enumerate(families.items()):
             seeds = {x.alpha: scores for x in members if (scores := found.scores(x, beam))}
             means = [statistics.mean(scores.values()) for scores in seeds.values()]
-            (lines[name],) = panel.plot([*seeds], means, color=f"C{place}")
+            (lines[f"{name}: mean, with a dot a seed"],) = panel.plot(
+                [*seeds], means, color=f"C{place}"
+            )
             dots = [(alpha, x) for alpha, scores in seeds.items() for x in scores.values()]
             panel.scatter([x for x, _ in dots], [y for _, y in dots], 16, f"C{place}", alpha=0.7)
-        for system, style in zip(found.baselines, itertools.cycle(_STYLES[1:])):
-            if scores := found.scores(system, beam):
-                mean = statistics.mean(scores.values())
-                lines[f"{system.name} (baseline)"] = panel.axhline(mean, color="0.3", ls=style)
+        for place, system in enumerate(found.baselines, len(families)):
+            if values := list(found.scores(system, beam).values()):
+                line = panel.axhline(statistics.mean(values), color=f"C{place}", ls="--")
+                band = panel.axhspan(min(values), max(values), color=f"C{place}", alpha=0.15, lw=0)
+                lines[f"{system.name}: mean, and range of seeds"] = band, line
     _legend(figure, lines)
     return figure
 
 
 def curves(found: Findings) -> Figure | None:
-    """A line for each run. None until one has finished."""
+    """A line for each run, and a panel for each figure that varies. None until one has finished."""
     systems = [system for system in found.systems if found.results(system)]
     if not systems:
         return None
-    figure, panels = _panels(len(_CURVES))
+    results = [result for system in systems for result in found.results(system)]
+    shown = {
+        (tag, name): title
+        for (tag, name), title in _CURVES.items()
+        if name == "ppl" or len({y for x in results for y in x.curves[tag].get(name, [])}) > 1
+    }
+    figure, panels = _panels(len(shown))
     looks = itertools.cycle(itertools.product(_STYLES, matplotlib.color_sequences["tab10"]))
     styled, lines = list(zip(systems, looks, strict=False)), {}
-    for panel, ((tag, name), title) in zip(panels, _CURVES.items(), strict=True):
+    for panel, ((tag, name), title) in zip(panels, shown.items(), strict=True):
         panel.set(title=title, xlabel="update")
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         for system, (style, colour) in styled:
@@ -99,9 +124,9 @@ def curves(found: Findings) -> Figure | None:
                 (lines[system.name],) = panel.plot(
                     *points, color=colour, ls=style, lw=1, marker=".", ms=2
                 )
-        if name != "ppl":
+        if name in ("alpha", "ess"):
             panel.set_ylim(-0.03, 1.03)
-        elif panel.lines:
+        elif name == "ppl":
             _zoom(panel)
     _legend(figure, lines)
     return figure

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..common.atomic import write_atomically
 from ..common.errors import UserError
@@ -42,6 +42,15 @@ class Result:
         _save(self, path)
 
 
+class Paths(NamedTuple):
+    """Of a run's translations of one set at one beam, as plain text and tokenised."""
+
+    plain: Path
+    plain_references: Path
+    words: Path
+    word_references: Path
+
+
 @dataclass(frozen=True)
 class Run:
     """`name` ends in a digest of all that the weights depend on, so other settings never match."""
@@ -59,8 +68,14 @@ class Run:
     def failure_path(self, sweep: Path) -> Path:
         return self.folder(sweep) / "failed.txt"
 
-    def translations_path(self, sweep: Path, split: str, beam: int) -> Path:
-        return self.folder(sweep) / f"{split}.beam{beam}.{self.decoding}.hyp"
+    def translations(self, sweep: Path, split: str, beam: int) -> Paths:
+        words = self.folder(sweep) / f"{split}.beam{beam}.{self.decoding}.hyp"
+        return Paths(
+            self.result_path(sweep).with_suffix(f".{split}.beam{beam}.txt"),
+            sweep / "references" / f"{split}.{self.decoding}.txt",
+            words,
+            words.with_suffix(".ref"),
+        )
 
     def stored_result(self, sweep: Path) -> Result | None:
         path = self.result_path(sweep)

@@ -1,10 +1,11 @@
 """Writes a sweep's tables and figures, and one page that holds them all."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..common.atomic import write_atomically
 from . import markup, plots, tables
-from .findings import Findings
+from .findings import METRICS, Findings
 
 _DIFFERENCES = """The interval is Welch's, across seeds: where it holds 0, the sweep has not shown a
 difference. Each p is from sacreBLEU's approximate randomisation over sentences (two-sided), against
@@ -12,13 +13,13 @@ the baseline's run with the same seed. It compares two models, and says nothing 
 Neither is corrected for the number of comparisons."""
 
 
-def _write_table(out: Path, name: str, table: tables.Table) -> str:
+def _write_table(out: Path, name: str, table: tables.Table, notes: Sequence[str] = ()) -> str:
     """Returns its Markdown. An earlier report's files never outlive their rows."""
     texts = {}
     if table.rows:
         texts = {
             "md": markup.markdown(table.rows),
-            "tex": markup.latex(table.rows),
+            "tex": markup.latex(table.rows, notes),
             "csv": markup.comma_separated(table.records),
         }
     for suffix in ("md", "tex", "csv"):
@@ -36,14 +37,28 @@ def _section(heading: str, items: list[str]) -> list[str]:
 
 def write(found: Findings, out: Path) -> str:
     """Returns the page's summary: all but the figures and the single runs."""
-    signatures = dict.fromkeys(f"`{score['signature']}`" for score in found.all_scores())
-    parts = [f"# BLEU on the {found.split} set\n", _write_table(out, "table1", tables.means(found))]
-    parts += [
-        "Mean ± standard deviation across seeds, of the checkpoints that were best in validation.\n"
-        f"Scorer: {', '.join(signatures) or 'none yet'}\n"
-    ]
-    if compared := _write_table(out, "differences", tables.differences(found)):
-        parts += ["## Differences from the baselines\n", compared, _DIFFERENCES + "\n"]
+    notes = [f"On the {found.split} set: mean ± standard deviation across seeds."]
+    means = tables.means(found)
+    if any(markup.DAGGER in cell for row in means.rows for cell in row.values()):
+        baseline = found.baselines[0].name
+        notes += [f"{markup.DAGGER} differs from {baseline} at p < {tables.LEVEL} in every seed."]
+    parts = [f"# The {found.split} set\n", _write_table(out, "table1", means, notes)]
+    parts += [markup.markdown_text(" ".join(notes)) + "\n"]
+    parts += ["".join(f"- {x}: `{y}`\n" for x in found.metrics for y in found.signatures(x))]
+    compared = []
+    for metric in METRICS:
+        rows = (
+            tables.differences(found, metric) if metric in found.metrics else tables.Table([], [])
+        )
+        own = f"differences-{metric.split()[0].lower()}"
+        is_main = metric == found.metrics[0]
+        compared += [_write_table(out, "differences" if is_main else own, rows)]
+    if any(compared):
+        parts += [
+            "## Differences from the baselines\n",
+            *filter(None, compared),
+            _DIFFERENCES + "\n",
+        ]
     parts += _section("Missing", list(found.missing()))
     parts += _section("To check", list(found.doubts()))
     summary = "\n".join(parts)
@@ -61,8 +76,7 @@ def write(found: Findings, out: Path) -> str:
             if figure is None:
                 (out / f"{name}.{suffix}").unlink(missing_ok=True)
             else:
-                undated = {"CreationDate": None} if suffix == "pdf" else None
-                figure.savefig(out / f"{name}.{suffix}", dpi=130, metadata=undated)
+                plots.save(figure, out / f"{name}.{suffix}")
         parts += [f"## {title}\n", f"![{title}]({name}.png)\n" if figure else f"It needs {need}.\n"]
     if every := _write_table(out, "runs", tables.runs(found)):
         parts += ["## Every run\n", every]

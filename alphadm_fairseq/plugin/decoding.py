@@ -7,6 +7,7 @@ The search is fairseq's own.
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ Hypothesis = dict[str, Any]
 def has_attention(model: Any) -> bool:
     """False for fairseq's LSTM with --decoder-attention 0."""
     return getattr(model.decoder, "attention", True) is not None
+
+
+def most_attended(hypothesis: Hypothesis, words: int) -> list[int]:
+    """For each token, the place of a source word. The source's eos comes after its `words`."""
+    return hypothesis["attention"][:words].argmax(0).tolist()
 
 
 class DecodingTask(TranslationTask):
@@ -58,17 +64,22 @@ class DecodingTask(TranslationTask):
             self._set_up_decoding(models, args)
         return super().build_generator(models, args, *rest, **kwargs)
 
+    def read_attention(self, models: Sequence[Any]) -> None:
+        """Have each hypothesis hold its attention, for `most_attended`."""
+        self._reads_attention = True
+        for model in models:
+            require(
+                has_attention(model),
+                "--replace-unk copies the most-attended word, but the model has no attention; "
+                "leave the flag out",
+            )
+            model.decoder.need_attn = True
+
     def _set_up_decoding(self, models: Sequence[Any], args: Any) -> None:
         self._lexicon = utils.load_align_dict(args.replace_unk)
-        self._reads_attention = self._lexicon is not None or bool(args.print_alignment)
+        self._reads_attention = bool(args.print_alignment)
         if self._lexicon is not None:
-            for model in models:
-                require(
-                    has_attention(model),
-                    "--replace-unk copies the most-attended word, but the model has no attention; "
-                    "leave the flag out",
-                )
-                model.decoder.need_attn = True
+            self.read_attention(models)
         if self._decoded_split is None:
             return
         dataset = self.dataset(self._decoded_split)
@@ -147,8 +158,8 @@ class DecodingTask(TranslationTask):
             hypothesis["tokens"] = tokens[~unknown]
             hypothesis["positional_scores"] = hypothesis["positional_scores"][~unknown]
         elif unknown.any():
-            attention = hypothesis["attention"][: len(replacements), unknown]  # [words, unknown]
-            words = [guard_controls(replacements[i]) for i in attention.argmax(0).tolist()]
+            places = compress(most_attended(hypothesis, len(replacements)), unknown.tolist())
+            words = [guard_controls(replacements[i]) for i in places]
             ids = tokens.new_tensor([self.tgt_dict.add_symbol(word) for word in words])
             hypothesis["tokens"] = tokens.masked_scatter(unknown, ids)
 

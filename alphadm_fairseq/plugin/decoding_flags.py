@@ -40,7 +40,7 @@ def finish_decoding_flags(args: Namespace) -> None:
 def _finish_replacement(args: Namespace, data: Path, pair: tuple[str, str]) -> None:
     for name, flag in _CONFLICTS.items():
         require(
-            not getattr(args, name, None),
+            getattr(args, name, None) in (None, False, "none"),
             f"--replace-unk copies whole words and cannot be used with {flag}; leave one out",
         )
     if args.replace_unk == _BARE_FLAG:

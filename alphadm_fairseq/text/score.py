@@ -1,15 +1,18 @@
-"""Corpus BLEU, by sacreBLEU."""
+"""Corpus BLEU and chrF, by sacreBLEU."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.base import Metric
+from sacrebleu.metrics.bleu import BLEU, BLEUScore
+from sacrebleu.metrics.chrf import CHRF
 
-from ..common.errors import UserError
+from ..common.errors import UserError, require
 from .pairs import TwoFiles
 from .pieces import detect_subwords, join_subwords
 from .reader import Text
 from .scripts import is_unsegmented, unspaced_language
+from .significance import paired_p
 from .spacing import detokenize, without_marks
 
 TOKENIZERS = ("13a", "intl", "char", "zh", "ja-mecab", "ko-mecab")  # Others need a download.
@@ -17,76 +20,92 @@ _BY_LANGUAGE = {None: "13a", "zh": "zh", "ja": "ja-mecab"}
 
 
 class Score(NamedTuple):
-    line: str  # as sacreBLEU prints it, with the signature
+    lines: list[str]  # a metric each, as sacreBLEU prints it, with the signature
     record: dict[str, Any]
     warnings: list[str]
 
 
-def bleu_metric(tokenized: bool, lowercase: bool = False, tokenizer: str = "13a") -> BLEU:
-    """With `tokenized`, multi-bleu.perl's figure: words end at spaces, and nothing is smoothed."""
-    try:
-        metric = BLEU(
-            lowercase=lowercase,
-            tokenize="none" if tokenized else tokenizer,
-            smooth_method="none" if tokenized else "exp",
-            force=True,  # The warnings below name our own flags.
-        )
-    except RuntimeError as error:
-        raise UserError(
-            f"sacreBLEU scores this language with {tokenizer}, which is not installed; run "
-            f"pip install 'sacrebleu[{tokenizer[:2]}]', or give --tokenizer char"
-        ) from error
+def metrics_for(
+    truths: Sequence[str], tokenized: bool, lowercase: bool = False, tokenizer: str | None = None
+) -> dict[str, Metric]:
+    """With `tokenized`, only multi-bleu.perl's figure: words end at spaces, with no smoothing.
+
+    By default sacreBLEU's `tokenizer` follows the script. "any" is that, or else characters.
+    """
     if tokenized:
-        metric.tokenizer = without_marks
-    return metric
+        bleu = BLEU(lowercase=lowercase, tokenize="none", smooth_method="none", force=True)
+        bleu.tokenizer = without_marks
+        return {"BLEU": bleu}
+    name = _BY_LANGUAGE.get(unspaced_language(truths)) if tokenizer in (None, "any") else tokenizer
+    try:
+        require(
+            name,
+            "the references are in a script without spaces, for which sacreBLEU has no default; "
+            "give --tokenizer char, or split both files and give --tokenized",
+        )
+        bleu = BLEU(lowercase=lowercase, tokenize=name, force=True)  # Our warnings name our flags.
+    except RuntimeError as error:
+        if tokenizer == "any":
+            return metrics_for(truths, tokenized, lowercase, "char")
+        if name is None:
+            raise
+        raise UserError(
+            f"sacreBLEU scores this language with {name}, which is not installed; run "
+            f"pip install 'sacrebleu[{name[:2]}]', or give --tokenizer char"
+        ) from error
+    return {"BLEU": bleu, "chrF": CHRF(lowercase=lowercase)}
 
 
 def score(
-    hypotheses: Text,
+    systems: Sequence[Text],
     references: Text,
     *,
     tokenized: bool = False,
     lowercase: bool = False,
     tokenizer: str | None = None,
-) -> Score:
-    """`tokenizer` is sacreBLEU's, for raw text. By default it follows the references' script."""
-    _, pieces, true_pieces = zip(*TwoFiles(hypotheses, references), strict=True)
+) -> list[Score]:
+    """Each system after the first is also tested against the first."""
+    length = max(len(TwoFiles(system, references)) for system in systems)
+    true_pieces, *pieces = ([*text, *[""] * length][:length] for text in (references, *systems))
     truths = _joined(true_pieces, ())
-    outputs = _joined(pieces, truths)
-    warnings = []
-    if tokenized:
-        for text, lines in ((references, truths), (hypotheses, outputs)):
-            if is_unsegmented(lines):
-                raise UserError(
-                    f"{text.name} has no spaces between its words; leave out --tokenized, "
-                    "or split both files into words"
-                )
-    else:
-        tokenizer = tokenizer or _BY_LANGUAGE.get(unspaced_language(truths))
-        if tokenizer is None:
-            raise UserError(
-                f"{references.name} is in a script without spaces, for which sacreBLEU has no "
-                "default; give --tokenizer char, or split both files and give --tokenized"
-            )
-        if _looks_tokenized(outputs) and _looks_tokenized(truths) is False:
-            outputs = list(map(detokenize, outputs))
+    outputs = [_joined(lines, truths) for lines in pieces]
+    for text, lines in zip((references, *systems), (truths, *outputs), strict=True):
+        require(
+            not (tokenized and is_unsegmented(lines)),
+            f"{text.name} has no spaces between its words; leave out --tokenized, "
+            "or split both files into words",
+        )
+    scores = [Score([], {"version": 1}, []) for _ in systems]
+    for lines, (_, _, warnings) in zip(outputs, scores, strict=True):
+        if not tokenized and _looks_tokenized(lines) and _looks_tokenized(truths) is False:
+            lines[:] = map(detokenize, lines)
             warnings.append("the hypotheses look tokenised, so they were detokenised")
-    warnings += _doubts(outputs, truths, tokenized, lowercase)
+        warnings += _doubts(lines, truths, tokenized, lowercase)
 
-    metric = bleu_metric(tokenized, lowercase, tokenizer or "none")
-    result = metric.corpus_score(outputs, [truths])
+    for metric in metrics_for(truths, tokenized, lowercase, tokenizer).values():
+        p_values = [None, *paired_p(outputs, truths, metric)] if outputs[1:] else [None]
+        for lines, p, found in zip(outputs, p_values, scores, strict=True):
+            _add(found, metric, metric.corpus_score(lines, [truths]), p)
+    return scores
+
+
+def _add(found: Score, metric: Metric, result: Any, p: float | None) -> None:
     signature = metric.get_signature().format()
-    record = {
-        "version": 1,
-        "name": "BLEU",
-        "score": result.score,
-        "signature": signature,
-        "precisions": result.precisions,
-        "brevity_penalty": result.bp,
-        "hypothesis_length": result.sys_len,
-        "reference_length": result.ref_len,
-    }
-    return Score(result.format(width=2, signature=signature), record, warnings)
+    record = {"name": result.name, "score": result.score, "signature": signature}
+    line = result.format(width=2, signature=signature)
+    if p is not None:
+        record["p_value"], line = p, f"{line} (p = {p:.3f})"
+    found.lines.append(line)
+    if isinstance(result, BLEUScore):
+        found.record.update(
+            record,
+            precisions=result.precisions,
+            brevity_penalty=result.bp,
+            hypothesis_length=result.sys_len,
+            reference_length=result.ref_len,
+        )
+    else:
+        found.record["chrf"] = record
 
 
 def _joined(lines: Sequence[str], words: Sequence[str]) -> list[str]:
