@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from ..text.manifest import BPE, Processing
 from .arguments import add_encoding, add_output, at_least, positive
@@ -75,8 +76,11 @@ def run(args: Namespace) -> None:
     from ..corpus.vocabulary import as_in
 
     names = "tokenized lowercase bpe subwords joined_dictionary min_count".split()
-    given = {name: BPE if x == "bpe" else x for name in names if (x := getattr(args, name))}
+    given: dict[str, Any] = {
+        name: BPE if x == "bpe" else x for name in names if (x := getattr(args, name))
+    }
     size = args.bpe or (args.subwords and _SIZE)
+    usual: dict[str, Any] = {"bpe": size, "min_count": 1} if size else {}
     processing = Processing(
         args.source_lang,
         args.target_lang,
@@ -85,7 +89,7 @@ def run(args: Namespace) -> None:
         max_length=args.max_length,
         max_ratio=args.max_ratio,
         keep_overlap=args.keep_overlap,
-        **({"bpe": size, "min_count": 1} if size else {}) | given,
+        **usual | given,
     )
     if args.vocabulary_from:
         processing = as_in(args.vocabulary_from, processing, given)

@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
         paths = [text_path(data, "valid", lang, "raw") for lang in processing.languages]
         require(
             all(map(Path.exists, paths)),
-            f"--lenpen auto needs a valid set, as {paths[0]} and {paths[1]}; give a --data with one",
+            f"--lenpen auto needs a valid set, in {paths[0]} and {paths[1]}; give such a --data",
         )
         chosen = translator.tune_lenpen(*map(Text, paths))
         print(f"--lenpen {chosen:g} is the best on the valid set", file=sys.stderr)

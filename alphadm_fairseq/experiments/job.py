@@ -55,9 +55,8 @@ class Job:
         return self.run.folder(self.sweep)
 
     def decode_command(self, split: str, beam: int) -> list[str]:
-        """It prints the model's own tokens, from which the plain text can be had exactly."""
-        own = ["--gen-subset", split, "--beam", str(beam), "--post-process", "none"]
-        return [*self.generate_command, *own, *["--nbest", str(beam)] * self.scoring.tunes_lenpen]
+        own = ["--gen-subset", split, "--beam", str(beam)]
+        return [*self.generate_command, *own, *self.scoring.flags(beam)]
 
     def undecoded(self) -> list[tuple[str, int]]:
         result = self.run.result(self.sweep)

@@ -106,6 +106,17 @@ class _Planner:
         batch = [] if "--max-tokens" in given else ["--batch-size", "128"]
         return [*_PLUGIN, *carried, *batch, *self.config.generate, *join]
 
+    def _scoring(self, args: Namespace) -> Scoring:
+        data, languages, given = (
+            self.config.data,
+            self._languages(args),
+            as_table(self.config.generate),
+        )
+        scheme: str | None = subwords_in(data, languages[1])
+        for symbol in (*given.get("--remove-bpe", []), *given.get("--post-process", [])):
+            scheme = symbol if symbol in _JOINING else None
+        return Scoring(data, processing_of(data, languages), self.config.tune_lenpen, scheme)
+
     def _check_start(self, system: System, table: dict[str, list[str]]) -> None:
         names = [*table.get("--finetune-from-model", []), *table.get("--continue-once", [])]
         if names and system.start_from:
@@ -158,7 +169,7 @@ class _Planner:
             inputs.append(settings.as_flags())
         steps = {x: y for x in ("average", "tune_lenpen") if (y := getattr(config, x))}
         scored = _digest(as_table(flags) | steps, *(x.digest for x in decoding))
-        processing = processing_of(config.data, self._languages(args))
+        scoring = self._scoring(args)
         for seed in system.seeds:
             parent = parents.get(seed)
             digest = _digest(table, seed, inputs, parent and _digest_in(parent.name))
@@ -173,7 +184,7 @@ class _Planner:
                 generate_command=self._generate_command(flags, run),
                 decodings=[(split, beam) for split in config.splits for beam in config.beams],
                 average=config.average,
-                scoring=Scoring(config.data, processing, config.tune_lenpen),
+                scoring=scoring,
                 training_inputs=training,
                 decoding_inputs=[self._training_data, *decoding],
                 parent=parent,

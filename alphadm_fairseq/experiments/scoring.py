@@ -12,7 +12,7 @@ from ..text.pieces import join_subwords
 from ..text.reader import Text
 from ..text.score import metrics_for, score
 from ..text.spacing import without_marks
-from ..text.stored import subwords_in, text_path
+from ..text.stored import text_path
 from ..text.tokenizer import Tokenizer
 from . import logs
 from .records import Paths
@@ -23,11 +23,19 @@ class Scoring:
     data: Path
     processing: Processing
     tunes_lenpen: bool
+    scheme: str | None  # of the subwords; None if it is one that only fairseq can join
+
+    def flags(self, beam: int) -> list[str]:
+        """For fairseq-generate: its own tokens, from which the plain text can be had exactly."""
+        return ["--post-process", "none"] * bool(self.scheme) + [
+            "--nbest",
+            str(beam),
+        ] * self.tunes_lenpen
 
     def __call__(self, log: list[str], split: str, lenpen: float | None, to: Paths) -> Any:
         """Writes the files, and returns their record. If there is no `lenpen`, it is chosen."""
         processing, lang = self.processing, self.processing.target_lang
-        scheme, raw = subwords_in(self.data, lang), text_path(self.data, split, lang, "raw")
+        scheme, raw = self.scheme or "none", text_path(self.data, split, lang, "raw")
         decode = Tokenizer(processing, lang).decode
         has_plain = raw.exists() and not processing.tokenized
         has_words = not (has_plain and processing.is_sentencepiece)

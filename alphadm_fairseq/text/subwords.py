@@ -99,7 +99,7 @@ class SentencePiece(Subwords):
 
     def count(self, words: Counter[str]) -> Counter[str]:
         """Every character counts once at least, so that any word of them can be spelt."""
-        return super().count(words) | Counter({*"".join(words), "▁"})
+        return super().count(words) | Counter[str](iter({*"".join(words), "▁"}))
 
 
 SCHEMES: dict[str, type[Subwords]] = {"subword_nmt": SubwordNmt, "sentencepiece": SentencePiece}

@@ -8,8 +8,9 @@ from dataclasses import replace
 import pytest
 from scipy import stats
 
-from alphadm_fairseq.experiments import comparison, plots, tables
-from alphadm_fairseq.experiments.findings import Findings
+from alphadm_fairseq.experiments import plots, tables
+from alphadm_fairseq.experiments.findings import TOKENIZED, Findings
+from alphadm_fairseq.text import significance
 
 from ..commands import run
 from ..corpora import alphadm, error_line, write_lines
@@ -29,7 +30,7 @@ def test_means_and_intervals_equal_a_case_worked_by_hand(tmp_path):
     assert "Missing" not in output
     assert "To check" not in output
     report = tmp_path / "report"
-    assert r"ours & 3 & 31.00 $\pm$ 1.00 \\" in (report / "table1.tex").read_text()
+    assert r"ours & 3 & \textbf{31.00 $\pm$ 1.00} \\" in (report / "table1.tex").read_text()
     assert [(x["mean"], x["sd"]) for x in rows(report / "table1.csv")][1:] == [
         ("31.0", "1.0"),
         ("27.5", ""),
@@ -47,11 +48,11 @@ def p_values(sweep, references, translations):
     plan = made_up_sweep(sweep, {name: [1] * len(translations) for name in ("ml", "ours")})
     for system, by_seed in zip(plan.systems, zip(*translations, strict=True), strict=True):
         for each, sentences in zip(system.runs, by_seed, strict=True):
-            path = each.translations_path(sweep, "test", 1)
+            path = each.translations(sweep, "test", 1).words
             path.parent.mkdir(parents=True)
             write_lines(path, sentences)
             write_lines(path.with_suffix(".ref"), references)
-    (record,) = tables.differences(Findings(sweep, None)).records
+    (record,) = tables.differences(Findings(sweep, None), TOKENIZED).records
     return [float(x.partition(": ")[2]) for x in record["p_by_seed"].split(", ")]
 
 
@@ -75,7 +76,7 @@ def test_a_paired_test_equals_the_sacrebleu_commands(tmp_path):
 
 
 def test_systems_that_do_not_differ_raise_false_alarms_at_the_stated_rate(tmp_path, monkeypatch):
-    monkeypatch.setattr(comparison, "TRIALS", 99)
+    monkeypatch.setattr(significance, "TRIALS", 99)
     rng = random.Random(1)
     pairs = [(noisy(REFERENCES, rng), noisy(REFERENCES, rng)) for _ in range(300)]
     found = p_values(tmp_path, REFERENCES, pairs)
@@ -134,7 +135,9 @@ def test_figure_2_has_a_dot_a_seed_a_line_a_family_and_level_baselines(tmp_path)
     assert family.get_xydata().tolist() == [[0.2, 29.5], [0.8, 26]]
     assert list(baseline.get_ydata()) == [27.5, 27.5]
     assert panel.collections[0].get_offsets().tolist() == [[0.2, 29], [0.2, 30], [0.8, 26]]
-    assert [text.get_text() for text in figure.legends[0].texts] == ["fixed", "ml (baseline)"]
+    (band,) = panel.patches
+    assert (band.get_y(), band.get_height()) == (27, 1)
+    assert [text.get_text().split(":")[0] for text in figure.legends[0].texts] == ["fixed", "ml"]
 
 
 def test_a_systems_name_stays_text(tmp_path):

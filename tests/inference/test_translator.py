@@ -1,18 +1,30 @@
+import json
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 import sacrebleu
 import torch
 
-from alphadm_fairseq.inference.translator import cut
+from alphadm_fairseq import Translator
+from alphadm_fairseq.inference.words import cut
 from alphadm_fairseq.text.manifest import Processing
 from alphadm_fairseq.text.pieces import join_subwords
 from alphadm_fairseq.text.tokenizer import Tokenizer
 
-from ..commands import LSTM, hypotheses, run
-from ..corpora import alphadm, decode, error_line, field, lines, trained_model, untrained_model
+from ..commands import LSTM, binarise, hypotheses, run
+from ..corpora import (
+    SHORT_MODEL,
+    alphadm,
+    decode,
+    error_line,
+    field,
+    lines,
+    trained_model,
+    untrained_model,
+)
 
 
 @pytest.fixture(scope="module")
@@ -113,17 +125,104 @@ def test_a_folder_is_used_in_the_direction_that_it_was_trained_in(model, tmp_pat
         shutil.copy(data / f"text/test.{lang}", tmp_path / f"train.{name}")
     other = tmp_path / "other"
     alphadm("prepare", "-s=nl", "-t=en", "--train", tmp_path / "train", "--out", other)
-    assert "translates en-de, but" in error_line("translate", back, "--data", other)
+    assert "dict.de.txt does not exist; name the data folder of a en-de model" in error_line(
+        "translate", back, "--data", other
+    )
+
+
+def test_an_ensembles_n_best_lists_are_those_of_fairseq_generate(model, tmp_path):
+    data, checkpoint = model
+    both = f"{checkpoint}:{untrained_model(data, tmp_path / 'other.pt', *SHORT_MODEL)}"
+    flags = ["--beam", "3", "--nbest", "2", "--lenpen", "1.5"]
+    output = decode(data, both, *flags, "--replace-unk")
+    rows = [line[2:].split("\t") for line in output.splitlines() if line.startswith("H-")]
+    rows.sort(key=lambda row: int(row[0]))
+    lists = translate((data, both), (data / "text/test.de").read_bytes(), *flags)
+    found = [entry for line in lists for entry in json.loads(line)]
+    assert [x["text"] for x in found] == [text.replace(" .", ".") for *_, text in rows]
+    assert [x["score"] for x in found] == pytest.approx([float(x[1]) for x in rows], abs=1e-4)
+    assert "needs a --beam of 9" in error_line("translate", both, "--nbest=9", stdin=b"a")
+
+
+def test_the_chosen_length_penalty_is_the_best_of_searches_with_each(model, tmp_path):
+    data, checkpoint = model
+    weak = f"{checkpoint}:{untrained_model(data, tmp_path / 'other.pt', *SHORT_MODEL)}"
+    sources, references = (lines(data / f"text/valid.{lang}") for lang in ("de", "en"))
+
+    def bleu(lenpen):
+        output = decode(data, weak, "--gen-subset=valid", "--replace-unk", f"--lenpen={lenpen}")
+        return sacrebleu.corpus_bleu(hypotheses(output), [references], lowercase=True).score
+
+    chosen = Translator.load(weak, data).tune_lenpen(sources, references)
+    scores = {lenpen: bleu(lenpen) for lenpen in {0, 1, 3, chosen}}
+    assert scores[chosen] == max(scores.values()) > min(scores.values())
+    done = alphadm("translate", weak, "--lenpen", "auto", stdin=b"")
+    assert f"--lenpen {chosen:g} is the best" in done.err
+
+
+def test_a_folder_of_fairseq_preprocess_is_enough(model, tmp_path):
+    ours, text = tmp_path / "ours", tmp_path / "text"
+    alphadm(
+        "prepare",
+        "-s=de",
+        "-t=en",
+        "--tokenized",
+        "--bpe=40",
+        "--out",
+        ours,
+        "--train",
+        model[0] / "text/test.tok",
+    )
+    text.mkdir()
+    for path in ours.glob("text/*.bpe.*"):
+        shutil.copy(path, text / path.name.replace(".bpe", ""))
+    stock = binarise(text, tmp_path / "stock")
+    checkpoint = untrained_model(stock, tmp_path / "model.pt", *LSTM)
+    expected = hypotheses(decode(stock, checkpoint, "--gen-subset", "train", "--beam", "1"))
+    pieces, words = ((ours / f"text/train.{x}.de").read_bytes() for x in ("bpe", "tok"))
+    assert translate((stock, checkpoint), pieces, "--beam", "1") == expected
+    told = error_line("translate", checkpoint, "--data", stock, stdin=words)
+    assert f"copy the subword model to {stock / 'bpe.codes'}" in told
+    shutil.copy(ours / "bpe.codes", stock)
+    assert translate((stock, checkpoint), words, "--beam", "1") == expected
+
+
+def test_ten_times_the_input_takes_no_more_memory(model):
+    translator = Translator.load(*reversed(model), beam=1, batch_size=4)
+
+    def peak(count):
+        tracemalloc.start()
+        sentences = (f"Name{number} sieht den Ball." for number in range(count))
+        copied = sum("name" in best.text for (best,) in translator.nbest(sentences, 1))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert copied == count
+        return peak
+
+    peak(64)
+    assert peak(1280) < 1.2 * peak(128)
+
+
+def test_python_callers_text_is_cleaned_as_a_files_is(model):
+    translator = Translator.load(*reversed(model))
+    clean, typed, blank = translator.translate(
+        ["Zoë sieht den Ball.", "Zoe\u0308\tsieht den Ball.\n", " "]
+    )
+    assert (typed, blank) == (clean, "")
+    with pytest.raises(RuntimeError, match="not one string"):
+        translator.translate("Anna sieht den Ball.")
 
 
 def test_wrong_files_are_refused_by_name(model, tmp_path):
     data, checkpoint = model
     assert "nothing.pt is not a file" in error_line("translate", "nothing.pt", "--data", data)
     (tmp_path / "cut.pt").write_bytes(checkpoint.read_bytes()[:1000])
-    assert "cannot load" in error_line("translate", tmp_path / "cut.pt", "--data", data)
+    assert "not an intact" in error_line("translate", tmp_path / "cut.pt", "--data", data)
     torch.save({"model": tmp_path}, tmp_path / "object.pt")
-    assert "other than weights" in error_line("translate", tmp_path / "object.pt", "--data", data)
-    assert "manifest.json does not exist" in error_line("translate", checkpoint, "--data", tmp_path)
+    assert "could run code" in error_line("translate", tmp_path / "object.pt", "--data", data)
+    assert "dict.de.txt does not exist" in error_line("translate", checkpoint, "--data", tmp_path)
+    for path in data.glob("dict.*"):
+        shutil.copy(path, tmp_path)
     for manifest, message in [('{"version": 3}', "format version 3"), ("[", "is damaged")]:
         (tmp_path / "manifest.json").write_text(manifest)
         assert message in error_line("translate", checkpoint, "--data", tmp_path)

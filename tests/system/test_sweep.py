@@ -51,6 +51,9 @@ def test_a_sweep_goes_on_past_a_failure_and_repeats_nothing(once, tmp_path, monk
     (folder,), rl = out.glob("runs/rl.*"), result(out, "rl")
     (log,) = folder.glob("valid.beam1.*.log")
     assert rl["scores"]["valid"]["1"]["score"] == pytest.approx(bleu(log.read_text()), abs=0.006)
+    (plain,) = out.glob("results/rl.*.valid.beam1.txt")
+    direct = alphadm("score", plain, data / "text/valid.en", "--lowercase", "--json").out
+    assert rl["scores"]["valid"]["1"]["plain"] == json.loads(direct)
     assert bleu(log.read_text()) > 30  # so it started from a trained model
     valid = logged((folder / "train.log").read_text(), "valid")
     assert rl["curves"]["valid"]["ppl"] == [record["ppl"] for record in valid]
