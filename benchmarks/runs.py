@@ -16,7 +16,6 @@ OURS = ["--task", "raml_augmented_translation", "--criterion", "alpha_divergence
 class Run(NamedTuple):
     tokens_per_second: float  # of the references, whatever was sampled
     flops_per_second: float
-    objective_share: float  # of the time, in sampling and weighting
     peak_bytes: float
     step_bytes: float  # the peak, less what was in use before the first update
 
@@ -38,7 +37,6 @@ def train(data: Path, flags: Sequence[str], updates: int) -> Run:
     return Run(
         sum(record["tokens"] for record in timed) / seconds,
         sum(record["flops"] for record in timed) / seconds,
-        (end["objective_clock"] - start["objective_clock"]) / seconds,
         end["memory_peak"],
         end["memory_peak"] - records[0]["memory_before"],
     )

@@ -1,4 +1,4 @@
-"""Stock cross-entropy against α-DM on the plain and on the fast path, as in docs/performance.md.
+"""Stock cross-entropy against our objectives, as in docs/performance.md.
 
 Usage: python -m benchmarks.speed    (on an idle Linux machine)
 """
@@ -26,7 +26,13 @@ LSTM = """--arch lstm --encoder-bidirectional --encoder-embed-dim 256 --encoder-
 TRANSFORMER = "--arch transformer_iwslt_de_en --optimizer adam --lr 0.0001 --batch-size 128"
 TINY_TRANSFORMER = "--arch transformer_tiny --optimizer adam --lr 0.0001 --batch-size 128"
 PAPER_SIZES = (32_013, 22_826)
-SYSTEMS = {"stock": STOCK, "plain": [*OURS, "--plain-path"], "fast": OURS}
+VIEWS = [*OURS, "--preset", "recommended"]
+SYSTEMS = {
+    "stock": STOCK,
+    "α-DM": OURS,
+    "two views": VIEWS,
+    "two views, plain": [*VIEWS, "--plain-path"],  # the usual way: all logits, and autograd
+}
 
 
 class Case(NamedTuple):
@@ -34,15 +40,15 @@ class Case(NamedTuple):
     sizes: tuple[int, int]
     longest: int  # words in a sentence
     updates: int  # on the CPU
-    systems: tuple[str, ...] = tuple(SYSTEMS)
+    systems: tuple[str, ...] = ("stock", "α-DM")
 
 
 CASES = {
-    "lstm": Case(LSTM, PAPER_SIZES, 50, 12),
+    "lstm": Case(LSTM, PAPER_SIZES, 50, 12, tuple(SYSTEMS)),
     "lstm-small": Case(LSTM, (500, 500), 6, 60),
     # The other paths would need more memory than most machines have.
-    "lstm-10x": Case(LSTM, (PAPER_SIZES[0], 10 * PAPER_SIZES[1]), 50, 4, ("fast",)),
-    "transformer": Case(TRANSFORMER, PAPER_SIZES, 50, 4),
+    "lstm-10x": Case(LSTM, (PAPER_SIZES[0], 10 * PAPER_SIZES[1]), 50, 4, ("α-DM",)),
+    "transformer": Case(TRANSFORMER, PAPER_SIZES, 50, 4, ("stock", "α-DM", "two views")),
     "transformer-small": Case(TINY_TRANSFORMER, (500, 500), 6, 100),
 }
 GPU_UPDATES = 100
@@ -77,7 +83,7 @@ def report(args: argparse.Namespace, device: str, data: Callable[..., Path]) -> 
     rate = matrix_rate("cpu" if on_cpu else "cuda", torch.float16 if half else torch.float32)
     hardware = f"{torch.get_num_threads()} threads" if on_cpu else torch.cuda.get_device_name()
     print(f"\n{device} ({hardware}), {rate / 1e9:,.0f} GFLOP/s\n")
-    columns = "case, path, tokens a second, × stock, of the limit, peak MB, step MB, objective"
+    columns = "case, system, tokens a second, × stock, of the limit, peak MB, step MB"
     print_row(*columns.split(", "), header=True)
     for name in args.cases:
         case = CASES[name]
@@ -96,7 +102,6 @@ def report(args: argparse.Namespace, device: str, data: Callable[..., Path]) -> 
                 f"{run.flops_per_second / rate:.0%}",
                 f"{run.peak_bytes / 1e6:,.0f}",
                 f"{run.step_bytes / 1e6:,.0f}",
-                f"{run.objective_share:.1%}" if system != "stock" else "",
             )
 
 

@@ -8,6 +8,7 @@ from fairseq.dataclass.configs import FairseqConfig
 from fairseq.registry import REGISTRIES
 
 from ..common.errors import flag
+from ..compat.record import record_in
 
 # Where a run ends, how it is fed and computed, and what fairseq fills in, change no update.
 _NEUTRAL = {
@@ -38,6 +39,13 @@ class Change(NamedTuple):
 def saved_section(state: dict[str, Any], title: str) -> dict[str, Any]:
     section = (state.get("cfg") or {}).get(title) or state.get("args") or {}
     return vars(section) if isinstance(section, Namespace) else section
+
+
+def language_pair(state: dict[str, Any]) -> list[str] | None:
+    """Without -s and -t, fairseq saves none, and only our record has it."""
+    sides, task = record_in(state).get("dictionaries", {}), saved_section(state, "task")
+    pair = [sides.get(x, {}).get("lang") or task.get(f"{x}_lang") for x in ("source", "target")]
+    return [*map(str, pair)] if all(pair) else None
 
 
 def _own_flags(title: str, section: Namespace) -> dict[str, Any]:

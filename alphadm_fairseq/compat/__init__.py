@@ -27,6 +27,7 @@ _PATCHES = (
     ("fairseq.data.data_utils", models.bucket_with_current_numpy),
     ("fairseq.data.language_pair_dataset", models.provide_numpy_compat),
     ("fairseq.models.distributed_fairseq_model", parallel.ignore_unused_copies),
+    ("fairseq.models.lstm", models.trim_extra_padding),
     ("fairseq.modules.transformer_layer", models.keep_off_encoder_fast_path),
     ("fairseq.optim.amp_optimizer", precision.unscale_once),
     ("fairseq.optim.fp16_optimizer", precision.keep_divisor_in_full_precision),

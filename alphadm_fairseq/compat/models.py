@@ -19,6 +19,23 @@ def keep_off_encoder_fast_path(transformer_layer: Any) -> None:
         self.can_use_fastpath = False
 
 
+def trim_extra_padding(lstm: Any) -> None:
+    """The encoder asserts that some source fills the batch's width.
+
+    None may under --required-seq-len-multiple or --num-batch-buckets.
+    """
+
+    @patch(lstm.LSTMEncoder, "forward")
+    def _(
+        original: Any, self: Any, src_tokens: Any, src_lengths: Any, *args: Any, **more: Any
+    ) -> Any:
+        src_lengths = src_lengths.cpu()  # where the original would take them too
+        if (longest := int(src_lengths.max())) < src_tokens.size(1):
+            order = (src_tokens == self.padding_idx).byte().argsort(dim=1, stable=True)
+            src_tokens = src_tokens.gather(1, order[:, :longest])
+        return original(self, src_tokens, src_lengths, *args, **more)
+
+
 def bucket_with_current_numpy(data_utils: Any) -> None:
     """--num-batch-buckets passes ``interpolation`` to ``percentile``; numpy calls it ``method``."""
     import numpy

@@ -56,7 +56,7 @@ def means(found: Findings) -> Table:
 
 def _mean_and_sd(found: Findings, *where: Any) -> tuple[float | None, float | None]:
     scores = list(found.scores(*where).values())
-    return statistics.mean(scores) if scores else None, statistics.stdev(scores) if scores[
+    return statistics.fmean(scores) if scores else None, statistics.stdev(scores) if scores[
         1:
     ] else None
 

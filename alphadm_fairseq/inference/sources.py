@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fairseq.data.data_utils import infer_language_pair
 
 from ..checkpoints import files
-from ..checkpoints.flags import saved_section
+from ..checkpoints.flags import language_pair, saved_section
 from ..common.errors import require
 from ..text.manifest import Processing, processing_of
 
@@ -28,13 +28,14 @@ def locate(path: Path, data: Path | None) -> Sources:
     parts = [path] if path.exists() else map(Path, str(path).split(os.pathsep))
     checkpoints = [part / WEIGHTS if part.is_dir() else part for part in parts]
     first = checkpoints[0]
-    task = saved_section(files.peek(first), "task")
+    state = files.peek(first)
+    task = saved_section(state, "task")
     if data is None:
         folders = [first.parent, *map(Path, (task.get("data") or "").split(os.pathsep)[:1])]
         data = next((x for x in folders if any(x.glob("dict.*.txt"))), None)
     require(data, f"{first} needs its dictionaries; give as --data the folder it was trained on")
     assert data is not None
     require(data.is_dir(), f"--data {data} is not a folder; name the one {first} was trained on")
-    pair = task.get("source_lang"), task.get("target_lang")
-    source, target = infer_language_pair(str(data)) if None in pair else pair
-    return Sources(checkpoints, data, processing_of(data, (str(source), str(target))))
+    source, target = language_pair(state) or infer_language_pair(str(data))
+    require(source, f"neither {first} nor {data} names the languages; give its binarised --data")
+    return Sources(checkpoints, data, processing_of(data, (source, target)))

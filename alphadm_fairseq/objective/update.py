@@ -61,10 +61,6 @@ class Update:
             change = self._totals - before
         return loss.total * own.to(loss.total.dtype), Sums(*change)
 
-    def abstain(self) -> None:
-        """Answer the other workers for a micro-batch that failed, so that they do not hang."""
-        self._raise_unit(self._lowest)
-
     def _raise_unit(self, log_unit: Tensor) -> Tensor:
         """Raise the unit on all workers, rescale the gradients so far, and return their factor."""
         log_unit = torch.maximum(self._log_unit, log_unit)

@@ -27,6 +27,7 @@ from ..objective.proposals import Batch, Proposal, Samples
 from ..objective.proposals.model import Model
 from ..objective.randomness import Randomness
 from ..objective.sampling import Sampler
+from ..objective.sentence_loss import Loss, Targets
 from ..objective.update import Update
 from ..objective.vocabulary import Vocabulary
 from ..text.pieces import readable
@@ -34,6 +35,7 @@ from ..text.stored import subwords_in
 from .criterion import AlphaDivergenceCriterion, effective_size, sum_logs
 from .decoding import DecodingTask
 from .flags import CRITERION, TASK, TaskConfig
+from .memory import forward_or_token, stopping_if_others_wait
 
 logger = logging.getLogger(__name__)
 
@@ -123,21 +125,22 @@ class RamlAugmentedTranslationTask(DecodingTask):
         if self._update is None or self._update.is_over():
             self._update = Update(model.parameters(), functools.partial(_largest, sampler))
         alpha = sampler.settings.alpha_at(self.epoch)
-        random = self.randomness(sample, sampler.settings.samples_per_source)
         mixed = isinstance(optimizer, AMPOptimizer) and sample["target"].is_cuda
 
-        try:
+        def forward(sample: dict[str, Any]) -> tuple[Samples, Loss, Targets]:
+            random = self.randomness(sample, sampler.settings.samples_per_source)
             # Two contexts, since autocast would keep the weights that it cast without gradients.
             with torch.autocast("cuda", enabled=mixed):
                 samples = self.draw(sample, sampler, model, random)
             with torch.autocast("cuda", enabled=mixed):
-                loss, targets = criterion.loss(model, sample, samples, alpha, random)
-        except torch.cuda.OutOfMemoryError:  # The trainer skips the batch and goes on.
-            self._update.abstain()
-            raise
+                return samples, *criterion.loss(model, sample, samples, alpha, random)
+
+        (samples, loss, targets), sample, is_token = forward_or_token(forward, sample)
+        ignore_grad |= is_token
         plain_size, size = sampler.sizes(loss, targets, sample["target"], criterion.sentence_avg)
         scaled, sums = self._update.add(loss, size, counts=not ignore_grad)
-        optimizer.backward(scaled)
+        with stopping_if_others_wait():
+            optimizer.backward(scaled)
 
         assert samples.reward is not None
         assert samples.mask is not None

@@ -101,7 +101,7 @@ def processing_of(folder: Path, languages: tuple[str, str]) -> Processing:
     for path in paths:
         require(
             path.is_file(),
-            f"{path} does not exist; name the data folder of a {'-'.join(languages)} model",
+            f"{path} does not exist; name the data folder for {'-'.join(languages)}",
         )
     if (folder / MANIFEST).exists():
         source, target = languages

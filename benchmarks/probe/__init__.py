@@ -8,14 +8,11 @@ import functools
 import json
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from fairseq.trainer import Trainer
-
-_objective_seconds = 0.0
 
 
 def _memory(cuda: bool) -> tuple[int, int]:
@@ -26,23 +23,12 @@ def _memory(cuda: bool) -> tuple[int, int]:
     return int(status["VmRSS"].split()[0]) * 1024, int(status["VmHWM"].split()[0]) * 1024
 
 
+@functools.cache
 def _multiply_adds(part: torch.nn.Module) -> int:
     """For one token: each entry of each weight matrix once, but for embeddings and unused ones."""
     layers = (m for m in part.modules() if not isinstance(m, torch.nn.Embedding))
     weights = (w for layer in layers for w in layer.parameters(recurse=False))
     return sum(w.numel() for w in weights if w.dim() == 2 and w.grad is not None)
-
-
-def _timed(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def timed(*args: Any, **kwargs: Any) -> Any:
-        global _objective_seconds
-        start = time.perf_counter()
-        result = function(*args, **kwargs)
-        _objective_seconds += time.perf_counter() - start
-        return result
-
-    return timed
 
 
 def _watched(trainer: Trainer, batches: list[dict[str, Any]]) -> Any:
@@ -56,7 +42,6 @@ def _watched(trainer: Trainer, batches: list[dict[str, Any]]) -> Any:
     forward = sources * _multiply_adds(model.encoder) + targets * _multiply_adds(model.decoder)
     record = {
         "clock": time.perf_counter(),
-        "objective_clock": _objective_seconds,
         "tokens": targets,
         "flops": 6 * forward,  # two for each multiply-add, in one forward and two backward products
         "memory_before": before,
@@ -66,13 +51,8 @@ def _watched(trainer: Trainer, batches: list[dict[str, Any]]) -> Any:
     return log
 
 
+torch.cuda.reset_peak_memory_stats = lambda: None  # which fairseq calls after every update
 _train_step, Trainer.train_step = Trainer.train_step, _watched
 
 if "alpha_divergence" in sys.argv:
-    from alphadm_fairseq.objective.sampling import Sampler
-    from alphadm_fairseq.objective.update import Update
-    from alphadm_fairseq.objective.weights import Weigher
-
-    Sampler.draw = _timed(Sampler.draw)
-    Weigher.__call__ = _timed(Weigher.__call__)
-    Update.add = _timed(Update.add)
+    import alphadm_fairseq  # noqa: F401

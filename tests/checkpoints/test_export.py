@@ -83,7 +83,7 @@ def test_bad_input_is_refused_by_name_and_nothing_is_lost(checkpoint, tmp_path):
         "task.pt": "is not of fairseq 0.12's translation task",
     }.items():
         assert f"{name} {message}" in error_line("export", tmp_path / name, tmp_path / "out.pt")
-    assert "is a folder" in error_line("export", checkpoint, tmp_path, "--overwrite")
+    assert "is not an export" in error_line("export", checkpoint, tmp_path, "--overwrite")
     assert "give --overwrite" in error_line("export", checkpoint, tmp_path / "cut.pt")
     assert "itself" in error_line(
         "export", tmp_path / "arch.pt", tmp_path / "arch.pt", "--overwrite"

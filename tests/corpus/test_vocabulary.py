@@ -87,7 +87,7 @@ def test_sentencepiece_takes_a_script_without_spaces(tmp_path):
         )
     data, flags = tmp_path / "data", ["--keep-overlap", "--subwords", "sentencepiece"]
     assert "give --subwords sentencepiece" in error_line(*command(tmp_path, data, flags[0]))
-    assert "give 55 or more" in error_line(*command(tmp_path, data, *flags, "--bpe=20"))
+    assert "give 60 or more" in error_line(*command(tmp_path, data, *flags, "--bpe=20"))
     alphadm(*command(tmp_path, data, *flags, "--bpe=80"))
     pieces, dictionary = lines(data / "text/train.bpe.de"), Dictionary.load(f"{data}/dict.de.txt")
     assert [join_subwords(line, "sentencepiece") for line in pieces] == chinese

@@ -161,3 +161,21 @@ def test_a_subclass_keeps_its_own_output_layer(tiny_data, kernels_run):
     log = trainer.train_step([batch(trainer, range(4))])
     assert not kernels_run
     assert 2 ** log["nll_loss"] == pytest.approx(len(trainer.task.tgt_dict), rel=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("path", [[], ["--plain-path"]], ids=["fast", "plain"])
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
+def test_extra_padding_changes_no_gradient(tiny_data, model, path, device):
+    def step(*flags):
+        flags = [*VARIANTS[model], *SGD, "--dropout", "0", "--proposal", "tilted", *path, *flags]
+        trainer = trainer_for(tiny_data, *ALPHADM, *flags, device=device)
+        sample = batch(trainer, range(3))
+        trainer.train_step([sample])
+        return gradient(trainer), sample["net_input"]["src_tokens"].size(1)
+
+    expected, width = step()
+    for flag in ("--required-seq-len-multiple=32", "--num-batch-buckets=1"):
+        got, wider = step(flag)
+        assert wider > width
+        torch.testing.assert_close(got, expected, rtol=1e-2, atol=1e-4)

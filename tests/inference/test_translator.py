@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import subprocess
@@ -16,7 +17,6 @@ from alphadm_fairseq.text.tokenizer import Tokenizer
 
 from ..commands import LSTM, binarise, hypotheses, run
 from ..corpora import (
-    SHORT_MODEL,
     alphadm,
     decode,
     error_line,
@@ -125,14 +125,14 @@ def test_a_folder_is_used_in_the_direction_that_it_was_trained_in(model, tmp_pat
         shutil.copy(data / f"text/test.{lang}", tmp_path / f"train.{name}")
     other = tmp_path / "other"
     alphadm("prepare", "-s=nl", "-t=en", "--train", tmp_path / "train", "--out", other)
-    assert "dict.de.txt does not exist; name the data folder of a en-de model" in error_line(
+    assert "dict.de.txt does not exist; name the data folder for en-de" in error_line(
         "translate", back, "--data", other
     )
 
 
 def test_an_ensembles_n_best_lists_are_those_of_fairseq_generate(model, tmp_path):
     data, checkpoint = model
-    both = f"{checkpoint}:{untrained_model(data, tmp_path / 'other.pt', *SHORT_MODEL)}"
+    both = f"{checkpoint}:{untrained_model(data, tmp_path / 'other.pt', *LSTM)}"
     flags = ["--beam", "3", "--nbest", "2", "--lenpen", "1.5"]
     output = decode(data, both, *flags, "--replace-unk")
     rows = [line[2:].split("\t") for line in output.splitlines() if line.startswith("H-")]
@@ -146,7 +146,7 @@ def test_an_ensembles_n_best_lists_are_those_of_fairseq_generate(model, tmp_path
 
 def test_the_chosen_length_penalty_is_the_best_of_searches_with_each(model, tmp_path):
     data, checkpoint = model
-    weak = f"{checkpoint}:{untrained_model(data, tmp_path / 'other.pt', *SHORT_MODEL)}"
+    weak = f"{checkpoint}:{untrained_model(data, tmp_path / 'other.pt', *LSTM)}"
     sources, references = (lines(data / f"text/valid.{lang}") for lang in ("de", "en"))
 
     def bleu(lenpen):
@@ -187,20 +187,22 @@ def test_a_folder_of_fairseq_preprocess_is_enough(model, tmp_path):
     assert translate((stock, checkpoint), words, "--beam", "1") == expected
 
 
+@pytest.mark.slow
 def test_ten_times_the_input_takes_no_more_memory(model):
-    translator = Translator.load(*reversed(model), beam=1, batch_size=4)
+    translator = Translator.load(*reversed(model), beam=1, batch_size=16)
+    numbers = itertools.count()
 
     def peak(count):
         tracemalloc.start()
-        sentences = (f"Name{number} sieht den Ball." for number in range(count))
+        sentences = (f"Name{next(numbers)} sieht den Ball." for _ in range(count))
         copied = sum("name" in best.text for (best,) in translator.nbest(sentences, 1))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert copied == count
         return peak
 
-    peak(64)
-    assert peak(1280) < 1.2 * peak(128)
+    peak(1280)  # Python's free lists fill up.
+    assert peak(2560) < 1.2 * peak(256)
 
 
 def test_python_callers_text_is_cleaned_as_a_files_is(model):

@@ -62,3 +62,29 @@ def test_two_processes_resume_a_checkpoint_of_one(tiny_data, tmp_path):
 def test_every_proposal_and_fast_path_syncs_under_both_wrappers(tiny_data):
     output = run(*TWO_PROCESSES, "-m", "tests.system.two_processes", tiny_data, cwd=ROOT).stdout
     assert output.count("equal:") == len(MODELS) * len(PROPOSALS) * 2 * 2  # wrappers, processes
+
+
+SHORT_OF_MEMORY = """
+import torch
+import alphadm_fairseq
+from alphadm_fairseq.plugin.criterion import AlphaDivergenceCriterion
+
+loss = AlphaDivergenceCriterion.loss
+
+def failing(self, model, sample, *rest):
+    if torch.distributed.get_rank() == 1 and len(sample["id"]) > 1:
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+    return loss(self, model, sample, *rest)
+
+AlphaDivergenceCriterion.loss = failing
+"""
+
+
+def test_a_worker_that_runs_out_of_memory_leaves_its_batch_out(tiny_data, tmp_path):
+    (tmp_path / "short").mkdir()
+    (tmp_path / "short/__init__.py").write_text(SHORT_OF_MEMORY)
+    flags = [*FLAGS, "--batch-size", "8", "--max-update", "1"]
+    train(tiny_data, tmp_path / "one", *flags)
+    train(tiny_data, tmp_path / "two", *flags, "--user-dir", tmp_path / "short", processes=2)
+    got, expected = (weights(tmp_path / x / "checkpoint_last.pt") for x in ("two", "one"))
+    torch.testing.assert_close(got, expected, rtol=0, atol=2e-6)

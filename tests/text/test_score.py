@@ -6,7 +6,7 @@ import pytest
 from sacrebleu.tokenizers import tokenizer_ja_mecab
 
 from alphadm_fairseq.corpus import demo
-from alphadm_fairseq.text.score import bleu_metric
+from alphadm_fairseq.text.score import metrics_for
 
 from ..commands import run
 from ..corpora import alphadm, as_written, error_line, write_lines
@@ -54,9 +54,14 @@ def test_tokenized_is_multi_bleu(files, hypotheses, references):
     assert "tok:none|smooth:none" in record["signature"]
 
 
-def test_the_default_is_the_line_that_sacrebleu_prints(files):
+def by_sacrebleu(hyp, ref, *flags):
+    output = run("sacrebleu", ref, "-i", hyp, *"-m bleu chrf -f text -w 2".split(), *flags).stdout
+    return "".join(line.lstrip() for line in output.splitlines(keepends=True))
+
+
+def test_the_default_is_the_lines_that_sacrebleu_prints(files):
     hyp, ref = files(*([as_written(pair)[1] for pair in pairs] for pairs in CORPUS.values()))
-    expected = run("sacrebleu", ref, "--input", hyp, "--format", "text", "--width", "2").stdout
+    expected = by_sacrebleu(hyp, ref)
     assert alphadm("score", hyp, ref) == (0, expected, "")
     assert alphadm("score", "-", ref, stdin=hyp.read_text().encode("utf-16")).out == expected
 
@@ -100,7 +105,7 @@ def test_subwords_marks_and_escapes_are_not_scored(files, hypothesis, reference,
 
 
 def test_the_metric_of_reports_does_not_count_marks():
-    result = bleu_metric(tokenized=True).corpus_score(["a :￭ b c"], [["a ␣: b c"]])
+    result = metrics_for([], tokenized=True)["BLEU"].corpus_score(["a :￭ b c"], [["a ␣: b c"]])
     assert result.score == pytest.approx(100)
 
 
@@ -115,7 +120,7 @@ THAI = ["ผมชอบกินข้าวผัดมาก"], ["ฉัน�
 )
 def test_a_script_without_spaces_gets_sacrebleu_s_figure(files, texts, ours, theirs):
     hyp, ref = files(*texts)
-    expected = run("sacrebleu", ref, "-i", hyp, "-f", "text", "-w", "2", *theirs).stdout
+    expected = by_sacrebleu(hyp, ref, *theirs)
     assert alphadm("score", hyp, ref, *ours) == (0, expected, "")
 
 
