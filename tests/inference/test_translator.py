@@ -141,7 +141,7 @@ def test_an_ensembles_n_best_lists_are_those_of_fairseq_generate(model, tmp_path
     found = [entry for line in lists for entry in json.loads(line)]
     assert [x["text"] for x in found] == [text.replace(" .", ".") for *_, text in rows]
     assert [x["score"] for x in found] == pytest.approx([float(x[1]) for x in rows], abs=1e-4)
-    assert "needs a --beam of 9" in error_line("translate", both, "--nbest=9", stdin=b"a")
+    assert "needs a --beam of 9" in error_line("translate", both, "--data", data, "--nbest=9", stdin=b"a")
 
 
 def test_the_chosen_length_penalty_is_the_best_of_searches_with_each(model, tmp_path):
@@ -156,7 +156,7 @@ def test_the_chosen_length_penalty_is_the_best_of_searches_with_each(model, tmp_
     chosen = Translator.load(weak, data).tune_lenpen(sources, references)
     scores = {lenpen: bleu(lenpen) for lenpen in {0, 1, 3, chosen}}
     assert scores[chosen] == max(scores.values()) > min(scores.values())
-    done = alphadm("translate", weak, "--lenpen", "auto", stdin=b"")
+    done = alphadm("translate", weak, "--data", data, "--lenpen", "auto", stdin=b"")
     assert f"--lenpen {chosen:g} is the best" in done.err
 
 
