@@ -30,7 +30,7 @@ class Result:
     software: dict[str, str]
     device: str
     seconds: float  # of training and validation
-    best_update: int  # that of the checkpoint which was scored
+    best_update: int  # that of checkpoint_best.pt
     scores: dict[str, dict[str, Any]]  # by split and beam, each as from `alphadm score --json`
     curves: dict[str, dict[str, list[float | None]]]  # train and valid; a column for each figure
 

@@ -141,7 +141,9 @@ def test_an_ensembles_n_best_lists_are_those_of_fairseq_generate(model, tmp_path
     found = [entry for line in lists for entry in json.loads(line)]
     assert [x["text"] for x in found] == [text.replace(" .", ".") for *_, text in rows]
     assert [x["score"] for x in found] == pytest.approx([float(x[1]) for x in rows], abs=1e-4)
-    assert "needs a --beam of 9" in error_line("translate", both, "--data", data, "--nbest=9", stdin=b"a")
+    assert "needs a --beam of 9" in error_line(
+        "translate", both, "--data", data, "--nbest=9", stdin=b"a"
+    )
 
 
 def test_the_chosen_length_penalty_is_the_best_of_searches_with_each(model, tmp_path):
@@ -194,14 +196,13 @@ def test_ten_times_the_input_takes_no_more_memory(model):
 
     def peak(count):
         tracemalloc.start()
-        sentences = (f"Name{next(numbers)} sieht den Ball." for _ in range(count))
+        sentences = (f"Name{next(numbers)}{'x' * 2000} sieht den Ball." for _ in range(count))
         copied = sum("name" in best.text for (best,) in translator.nbest(sentences, 1))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert copied == count
         return peak
 
-    peak(1280)  # Python's free lists fill up.
     assert peak(2560) < 1.2 * peak(256)
 
 

@@ -17,9 +17,18 @@ def user_dir(tmp_path):
 
 def test_a_users_own_proposal_and_reward(tiny_data, user_dir, tmp_path):
     flags = ["--user-dir", user_dir, "--criterion", "alpha_divergence", *LSTM, *SGD, "--no-save"]
-    flags += ["--proposal", "word-dropout", "--reward", "chrf", "--tau", "0.1", "--max-epoch", "2"]
+    flags += [
+        "--proposal",
+        "word-dropout",
+        "--reward",
+        "chrf++",
+        "--tau",
+        "0.1",
+        "--max-epoch",
+        "2",
+    ]
     output = train(tiny_data, tmp_path, *flags).stdout
-    assert re.search("objective: --proposal word-dropout .* --reward chrf", output)
+    assert re.search("objective: --proposal word-dropout .* --reward chrf[+]", output)
     assert all(0.5 < epoch["reward"] < 0.99 for epoch in logged(output, "train"))
     first, second = logged(output, "valid")
     assert second["ppl"] < first["ppl"]

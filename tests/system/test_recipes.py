@@ -9,8 +9,8 @@ import torch
 from fairseq.logging import metrics
 from fairseq_cli import train
 
-from ..commands import BIN, LSTM, logged, run
-from ..corpora import QUIET, RECIPES, SHORT_MODEL, bleu, lines, trained_model
+from ..commands import BIN, LSTM, TRANSFORMER, logged, run
+from ..corpora import QUIET, RECIPES, SHORT_MODEL, alphadm, bleu, lines, trained_model
 from ..in_process import config, parse
 
 
@@ -98,6 +98,26 @@ def test_reinforcement_learning_starts_from_a_model_and_picks_by_bleu(model, tmp
     assert (
         torch.load(tmp_path / "rl/checkpoint_best.pt")["extra_state"]["best"] == valid["bleu"] > 30
     )
+
+
+def test_the_transformer_recipe_ends_in_an_export_and_its_score(model, tmp_path):
+    text, data = model[0] / "text", tmp_path / "the data"
+    sets = [
+        f"--{x}={text / y}" for x, y in (("train", "test"), ("valid", "valid"), ("test", "valid"))
+    ]
+    alphadm("prepare", "-s=de", "-t=en", *sets, "--lowercase", "--joined-dictionary", "--out", data)
+    short = [
+        *TRANSFORMER,
+        *QUIET,
+        "--max-epoch=10",
+        "--warmup-updates=9",
+        "--max-target-positions=30",
+    ]
+    output = run(RECIPES / "../transformer/run.sh", data, "a run", *short, cwd=tmp_path).stdout
+    assert "--consistency" in output
+    expected = alphadm("score", tmp_path / "a run/test.hyp", text / "valid.en", "--lowercase").out
+    assert output.endswith(expected)
+    assert (tmp_path / "a run/model/manifest.json").is_file()
 
 
 def test_subwords_are_joined_and_not_replaced(arguments, tmp_path):

@@ -103,3 +103,11 @@ def test_the_promised_names_flags_and_commands_exist():
     assert {x.replace("-", "_") for x in promised("Flags", r"`--([a-z-]+)`")} <= known.keys()
     for command in promised("Commands", r"^\| `alphadm ([\w-]+)"):
         assert attempt(command, "--help").code == 0
+
+
+def test_the_stored_folder_of_version_2_is_what_its_manifest_makes(tmp_path):
+    stored, flags = STORED / "data-v2", ["-s=de", "-t=en", "--out", tmp_path / "new"]
+    sets = [f"--{split}={stored}/text/{split}" for split in ("train", "valid")]
+    alphadm("prepare", *flags, *sets, "--vocabulary-from", stored)
+    for path in [*stored.glob("*.bin"), *stored.glob("text/*")]:
+        assert (tmp_path / "new" / path.relative_to(stored)).read_bytes() == path.read_bytes()
