@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from alphadm_fairseq.experiments import markup, tables
-from alphadm_fairseq.experiments.findings import Findings
+from alphadm_fairseq.experiments.findings import TOKENIZED, Findings
 
 HERE = Path(__file__).resolve().parent
 TABLE, PART = HERE / "multi30k/table", HERE / "iwslt14/part"
@@ -22,7 +22,7 @@ def means(sweep: Path) -> Rows:
     rows: dict[str, dict[str, str]] = {}
     for split in reversed(Findings(sweep, None).plan.splits):
         for row in tables.means(Findings(sweep, split)).rows:
-            named = {f"{split}, {x}" if x.startswith("beam") else x: y for x, y in row.items()}
+            named = {x.replace(TOKENIZED, split): y for x, y in row.items()}
             rows.setdefault(row["system"], {}).update(named)
     return list(rows.values())
 
@@ -32,13 +32,13 @@ def headline() -> Rows:
     found = Findings(TABLE, "test")
     blank = {f"against {baseline.name}": "" for baseline in found.baselines}
     rows = {
-        system.name: {"system": system.name, "BLEU": row[f"beam {BEAM}"], **blank}
+        system.name: {"system": system.name, "BLEU": row[f"{TOKENIZED}, beam {BEAM}"], **blank}
         for system, row in zip(found.systems, tables.means(found).rows, strict=True)
         if len(found.results(system)) > 1
     }
-    for row in tables.differences(found).rows:
+    for row in tables.differences(found, TOKENIZED).rows:
         if row["beam"] == str(BEAM) and row["system"] in rows:
-            shown = f"{row['difference']} ({row['95% interval']})"
+            shown = f"{row[f'difference in {TOKENIZED}']} ({row['95% interval']})"
             rows[row["system"]][f"against {row['baseline']}"] = shown
     return list(rows.values())
 

@@ -20,6 +20,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+SLOW = """system/ test_decoding test_translator test_resuming test_cluster test_inputs test_output
+    test_measurements test_average test_api test_estimators""".split()
+
+
+def pytest_itemcollected(item):
+    if any(part in item.nodeid.partition("::")[0] for part in SLOW):
+        item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")

@@ -48,6 +48,7 @@ def _is_usual(layer: Any) -> bool:
     return (
         type(layer) in _LAYERS
         and "forward" not in vars(layer)  # as under --checkpoint-activations
+        and not any(x._forward_hooks or x._forward_pre_hooks for x in layer.modules())
         and getattr(layer, "encoder_attn", True) is not None
         and not layer.self_attn.use_xformers
         and all(x is None or (isinstance(x, int | float) and not x) for x in extras)

@@ -23,7 +23,7 @@ def train(tmp_path):
 def test_only_prepared_data_is_overwritten_and_only_when_asked(train, tmp_path):
     data = prepared(train, tmp_path / "data", "--bpe", "5")
     assert "--overwrite" in error_line(*command(train, data))
-    assert "another --out" in error_line(*command(train, tmp_path / "train.de/data"))
+    assert "name another" in error_line(*command(train, tmp_path / "train.de/data"))
     assert "not prepared data" in error_line(*command(train, tmp_path, "--overwrite"))
     (data / "checkpoint_best.pt").write_text("a week of training")
     assert "checkpoint_best.pt" in error_line(*command(train, data, "--overwrite"))

@@ -32,7 +32,9 @@ def test_a_dry_run_prints_every_command_and_writes_nothing(tmp_path):
     assert [value(words, "--seed") for words in trainings] == ["1", "2", "2", "2"]
     assert {"--alpha=0.2", "--tau=2"} <= set(trainings[-1])
     assert "# a (alpha 0.2, tau 2), seed 2" in output
-    decodings = [(x[-3], x[-1]) for x in commands(output, "fairseq-generate")]
+    decodings = [
+        (value(x, "--gen-subset"), value(x, "--beam")) for x in commands(output, "fairseq-generate")
+    ]
     assert decodings == 4 * [("valid", "1"), ("valid", "10"), ("test", "1"), ("test", "10")]
     assert not (tmp_path / "out").exists()
 

@@ -31,7 +31,10 @@ def test_the_published_tables_are_those_of_the_stored_results():
 
 
 def test_the_readme_repeats_the_stored_means():
-    stored = {row["system"]: row["beam 10"] for row in tables.means(Findings(TABLE, "test")).rows}
+    stored = {
+        row["system"]: row["tokenised BLEU, beam 10"]
+        for row in tables.means(Findings(TABLE, "test")).rows
+    }
     figures = [stored[name] for name in ("α-DM", "ML", "label smoothing", "RL")]
     assert re.findall(r"[\d.]+ ± \d+\.\d+", (ROOT / "README.md").read_text("utf-8")) == figures
 

@@ -31,7 +31,7 @@ VARIANTS = {
     "pre-norm-transformer": [
         *TRANSFORMER,
         *"""--encoder-normalize-before --decoder-normalize-before --layernorm-embedding
-        --encoder-learned-pos --activation-fn tanh --encoder-embed-dim 8 --decoder-input-dim 6
+        --encoder-learned-pos --activation-fn tanh --encoder-embed-dim 8
         --decoder-output-dim 10 --decoder-layers 2 --left-pad-source""".split(),
     ],
     "left-padded-transformer": [*TRANSFORMER, "--left-pad-target"],

@@ -189,9 +189,8 @@ def test_a_folder_of_fairseq_preprocess_is_enough(model, tmp_path):
     assert translate((stock, checkpoint), words, "--beam", "1") == expected
 
 
-@pytest.mark.slow
 def test_ten_times_the_input_takes_no_more_memory(model):
-    translator = Translator.load(*reversed(model), beam=1, batch_size=16)
+    translator = Translator.load(*reversed(model), beam=1, batch_size=8)
     numbers = itertools.count()
 
     def peak(count):

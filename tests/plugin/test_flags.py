@@ -28,7 +28,7 @@ REFUSED = [
     ("--label-smoothing nan", "--label-smoothing"),
     ("--logp-norm tokens", "--logp-norm must be one of length, width, none"),
     ("--proposal haming", "--proposal must be one of hamming"),
-    ("--reward chrf", "--reward must be one of hamming, edit, bleu"),
+    ("--reward comet", "--reward must be one of hamming, edit, bleu"),
     ("--reward-subwords none", "--reward-subwords has no meaning with --reward hamming"),
     ("--tau-scale words", "--tau-scale"),
     ("--weighting source --samples-per-source 1", "--samples-per-source 2 or more"),

@@ -8,8 +8,6 @@ import pytest
 
 from ..commands import ALPHADM, MODELS, PROPOSALS, ROOT, SGD, TRANSFORMER, run, train
 
-pytestmark = pytest.mark.slow
-
 OBJECTIVES = PROPOSALS | {
     "default": [],
     "two views": "--preset simcut".split(),

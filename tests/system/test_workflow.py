@@ -13,8 +13,6 @@ from ..commands import run
 from ..corpora import alphadm, contents, error_line, lines
 from ..sweeps import write_config
 
-pytestmark = pytest.mark.slow
-
 TRAIN = """--arch transformer --encoder-layers 1 --decoder-layers 1 --encoder-embed-dim 32
     --encoder-ffn-embed-dim 64 --encoder-attention-heads 2 --decoder-attention-heads 2
     --share-all-embeddings --dropout 0.05 --optimizer adam --lr 0.01 --batch-size 32

@@ -47,7 +47,10 @@ def copy(monkeypatch):
     def search(task, generator, models, batch):
         sources = [x[x != task.src_dict.pad()] for x in batch["net_input"]["src_tokens"]]
         texts = map(task.src_dict.string, sources)
-        return [[{"tokens": task.tgt_dict.encode_line(x, add_if_not_exist=False)}] for x in texts]
+        return [
+            [{"tokens": task.tgt_dict.encode_line(x, add_if_not_exist=False), "score": 0}]
+            for x in texts
+        ]
 
     def copy(data, texts):
         model = untrained_model(data, data.with_name("model.pt"), *LSTM)
