@@ -15,7 +15,12 @@ from ..corpora import alphadm
 
 SWEEPS = sorted(path.parent for path in ROOT.glob("measurements/*/*/sweep.json"))
 TABLE = ROOT / "measurements/multi30k/table"
-PREPARE = {"multi30k": [], "iwslt14": ["--min-count", "3"]}
+# For each folder of measurements: its text, how many training pairs of it, and prepare's flags.
+PREPARE = {
+    "multi30k": ("multi30k/tok", None, "--tokenized --keep-overlap"),
+    "iwslt14": ("iwslt14/tok", None, "--tokenized --keep-overlap --min-count 3"),
+    "transformer": ("multi30k/raw", 10_000, "--bpe 2000 --lowercase --joined-dictionary"),
+}
 
 
 def title(sweep):
@@ -42,12 +47,18 @@ def test_the_readme_repeats_the_stored_means():
 @pytest.mark.parametrize("sweep", SWEEPS, ids=title)
 def test_a_sweep_of_the_example_config_takes_the_stored_runs_for_its_own(sweep, once, tmp_path):
     corpus = sweep.parent.name
-    text = shared_data(f"{corpus}/tok")
+    name, pairs, flags = PREPARE[corpus]
+    text = shared_data(name)
 
     def prepare(folder):
-        splits = [f"--{split}={text / split}" for split in ("train", "valid", "test")]
-        flags = ["-s", "de", "-t", "en", "--tokenized", "--keep-overlap", *PREPARE[corpus]]
-        alphadm("prepare", *flags, *splits, "--out", folder / "data")
+        for side in ("train.de", "train.en"):
+            (folder / side).write_bytes(
+                b"".join((text / side).read_bytes().splitlines(True)[:pairs])
+            )
+        splits = ["--train", folder / "train", "--valid", text / "valid", "--test", text / "test"]
+        alphadm(
+            "prepare", "-s", "de", "-t", "en", *flags.split(), *splits, "--out", folder / "data"
+        )
 
     data = once(f"whole-{corpus}", prepare) / "data"
     out = shutil.copytree(sweep, tmp_path / "sweep")
