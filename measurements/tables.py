@@ -43,6 +43,17 @@ def headline() -> Rows:
     return list(rows.values())
 
 
+def search() -> Rows:
+    """The settings that have been run."""
+    found = Findings(HERE / "transformer/search", "valid")
+    rows = zip(found.systems, tables.means(found).rows, strict=True)
+    return [
+        {name.removesuffix(", beam 5"): x for name, x in row.items() if name != "seeds"}
+        for system, row in rows
+        if found.results(system)
+    ]
+
+
 def rl_gains() -> Rows:
     """Each fine-tuned run beside the run that it started from."""
     found, rows = Findings(TABLE, "test"), []
@@ -63,7 +74,7 @@ def rl_gains() -> Rows:
 
 
 def _filled(match: re.Match[str]) -> str:
-    special = {"headline": headline, "rl": rl_gains}.get(match[2])
+    special = {"headline": headline, "rl": rl_gains, "search": search}.get(match[2])
     return f"{match[1]}\n\n{markup.markdown(special() if special else means(HERE / match[2]))}"
 
 
