@@ -41,7 +41,15 @@ def test_the_readme_repeats_the_stored_means():
         for row in tables.means(Findings(TABLE, "test")).rows
     }
     figures = [stored[name] for name in ("α-DM", "ML", "label smoothing", "RL")]
-    assert re.findall(r"[\d.]+ ± \d+\.\d+", (ROOT / "README.md").read_text("utf-8")) == figures
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert re.findall(r"[\d.]+ ± \d+\.\d+", readme) == figures
+
+    search = runpy.run_path(str(ROOT / "measurements/tables.py"))["search"]()
+    bleu = {row["system"]: float(row["sacreBLEU"]) for row in search}
+    one_view = max(x for name, x in bleu.items() if name.startswith("one view"))
+    assert (
+        f"{bleu['two views']:.2f} sacreBLEU where label smoothing scores {one_view:.2f}" in readme
+    )
 
 
 @pytest.mark.parametrize("sweep", SWEEPS, ids=title)
