@@ -7,7 +7,7 @@ from pathlib import Path
 from ..checkpoints.export import export
 from ..common.atomic import replacing_folder
 from ..common.errors import require
-from ..text.manifest import MANIFEST, Manifest
+from ..text.manifest import MANIFEST, manifest_in
 from ..text.stored import vocabulary_files
 from .sources import WEIGHTS, locate
 from .translator import Translator
@@ -26,6 +26,6 @@ def export_folder(checkpoint: Path, data: Path | None, out: Path, overwrite: boo
         Translator.load(checkpoint, data, cpu=True)  # which checks that the two belong together
         for path in vocabulary_files(data):
             shutil.copyfile(path, folder / path.name)
-        if (data / MANIFEST).exists():
+        if manifest := manifest_in(data):
             names = sorted(path.name for path in folder.iterdir())
-            replace(Manifest.load(data), files=names).save(folder)
+            replace(manifest, files=names).save(folder)

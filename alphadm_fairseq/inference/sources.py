@@ -9,7 +9,7 @@ from fairseq.data.data_utils import infer_language_pair
 from ..checkpoints import files
 from ..checkpoints.flags import language_pair, saved_section
 from ..common.errors import require
-from ..text.manifest import MANIFEST, Manifest, Processing, processing_of
+from ..text.manifest import Processing, manifest_in, processing_of
 
 WEIGHTS = "model.pt"  # in an exported folder
 
@@ -36,7 +36,8 @@ def locate(path: Path, data: Path | None) -> Sources:
     require(data, f"{first} needs its dictionaries; give as --data the folder it was trained on")
     assert data is not None
     require(data.is_dir(), f"--data {data} is not a folder; name the one {first} was trained on")
-    prepared = Manifest.load(data).processing.languages if (data / MANIFEST).exists() else None
+    manifest = manifest_in(data)
+    prepared = manifest.processing.languages if manifest else None
     source, target = language_pair(state) or prepared or infer_language_pair(str(data))
     require(source, f"neither {first} nor {data} names the languages; give its binarised --data")
     return Sources(checkpoints, data, processing_of(data, (source, target)))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 
 from ..common.errors import require
-from ..text.manifest import MANIFEST, Manifest
+from ..text.manifest import manifest_in
 from ..text.pieces import detect_subwords, join_subwords
 from ..text.spacing import without_marks
 from ..text.stored import SUBWORD_FILES, subwords_in
@@ -27,8 +27,8 @@ class Words:
         self._split = subwords.split if subwords else str.split
         theirs, self.scheme = (subwords_in(self._data, x) for x in processing.languages)
         # Version 1 took pieces that came with tokenised text for words.
-        is_old = (self._data / MANIFEST).exists() and Manifest.load(self._data).version == 1
-        if is_old and not subwords:
+        manifest = manifest_in(self._data)
+        if manifest and manifest.version == 1 and not subwords:
             theirs = self.scheme = "none"
         self._missing_model = None if subwords else SUBWORD_FILES.get(theirs)
         self._tokens = self._unknown = 0

@@ -94,18 +94,23 @@ class Manifest:
         return load(path, VERSION, manifest, "prepare the data again")
 
 
+def manifest_in(folder: Path) -> Manifest | None:
+    """None for a folder of fairseq-preprocess, which leaves no manifest."""
+    return Manifest.load(folder) if (folder / MANIFEST).exists() else None
+
+
 def processing_of(folder: Path, languages: tuple[str, str]) -> Processing:
-    """How text is processed for `folder`, in one direction. fairseq-preprocess leaves no manifest,
-    and takes text that is tokenised."""
+    """How text is processed for `folder`, in one direction. fairseq-preprocess takes text that is
+    tokenised."""
     paths = [folder / f"dict.{lang}.txt" for lang in languages]
     for path in paths:
         require(
             path.is_file(),
             f"{path} does not exist; name the data folder for {'-'.join(languages)}",
         )
-    if (folder / MANIFEST).exists():
+    if manifest := manifest_in(folder):
         source, target = languages
-        return replace(Manifest.load(folder).processing, source_lang=source, target_lang=target)
+        return replace(manifest.processing, source_lang=source, target_lang=target)
     source_words, target_words = (path.read_bytes() for path in paths)
     return Processing(
         *languages,
