@@ -99,7 +99,6 @@ def tiny_bart(tmp_path_factory):
     return folder
 
 
-@pytest.mark.slow
 def test_the_example_fine_tunes_a_hugging_face_model(tiny_bart, tmp_path):
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -114,7 +113,6 @@ def test_the_example_fine_tunes_a_hugging_face_model(tiny_bart, tmp_path):
     assert tokenizer.batch_decode(found, skip_special_tokens=True) == [*pairs.values()]
 
 
-@pytest.mark.slow
 def test_the_example_of_a_neural_reward_prefers_the_reference(tiny_bart):
     code = f"""
 from examples.neural_reward import Similarity
