@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,9 +32,9 @@ def replacing(path: Path, partial: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """As UTF-8, making the folder. Several processes may write the same path."""
+    """As UTF-8, making the folder. Any number of threads and machines may write one path."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path, path.with_name(f".{path.name}.{os.getpid()}.tmp")) as file:
+    with replacing(path, path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")) as file:
         file.write(text.encode())
 
 
