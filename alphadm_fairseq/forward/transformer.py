@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from fairseq.modules import transformer_layer
 from torch import Tensor
-from torch.nn.functional import linear, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 from ..kernels.dropout import dropout
+from ..kernels.onednn import linear
 from .base import FusedPath, Source, linear_parts, without_padding
 
 _LAYERS = (
@@ -123,11 +124,14 @@ def _residual(layer: Any, norm: Any, block: Callable[[Tensor], Tensor], x: Tenso
 
 
 def _feed_forward(layer: Any, x: Tensor) -> Tensor:
-    return layer.fc2(_dropout(layer.activation_dropout_module, layer.activation_fn(layer.fc1(x))))
+    hidden = layer.activation_fn(_project(x, layer.fc1))
+    return _project(_dropout(layer.activation_dropout_module, hidden), layer.fc2)
 
 
 def _project(x: Tensor, *layers: Any) -> Tensor:
-    return linear(x, torch.cat([y.weight for y in layers]), torch.cat([y.bias for y in layers]))
+    """The linear layers' outputs side by side, in one product."""
+    weights, biases = [y.weight for y in layers], [y.bias for y in layers]
+    return linear(x, *(torch.cat(y) if len(y) > 1 else y[0] for y in (weights, biases)))
 
 
 def _self_attention(part: Any, rows: _Rows, x: Tensor, **mask: Any) -> Tensor:
@@ -136,8 +140,11 @@ def _self_attention(part: Any, rows: _Rows, x: Tensor, **mask: Any) -> Tensor:
 
 
 def _cross_attention(part: Any, rows: _Rows, memory: Tensor, mask: Tensor, x: Tensor) -> Tensor:
-    queries = rows.padded(part.q_proj(x)).view(len(memory), -1, x.size(1))  # K rows as one
-    keys, values = _project(memory, part.k_proj, part.v_proj).chunk(2, 2)
+    queries = rows.padded(_project(x, part.q_proj)).view(
+        len(memory), -1, x.size(1)
+    )  # K rows as one
+    projected = _project(memory.flatten(0, 1), part.k_proj, part.v_proj)
+    keys, values = projected.unflatten(0, memory.shape[:2]).chunk(2, 2)
     return _attend(part, rows, queries, keys, values, attn_mask=mask)
 
 
@@ -145,4 +152,4 @@ def _attend(part: Any, rows: _Rows, *inputs: Tensor, **mask: Any) -> Tensor:
     queries, keys, values = (x.unflatten(2, (part.num_heads, -1)).transpose(1, 2) for x in inputs)
     rate = part.dropout_module.p * part.training
     mixed = scaled_dot_product_attention(queries, keys, values, dropout_p=rate, **mask)
-    return part.out_proj(rows.flat(mixed.transpose(1, 2)))
+    return _project(rows.flat(mixed.transpose(1, 2)), part.out_proj)

@@ -2,16 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.backends.cpu import get_cpu_capability
 
-HAS_ONEDNN = (
-    torch.backends.mkl.is_available()  # so an x86 CPU
-    and torch.backends.mkldnn.is_available()
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # the kernel that torch.compile calls
-)
+from . import onednn
+
 # Entries of the weight. Below, a new kernel for each shape costs more than it saves; above, its
 # three buffers of the weight's size are too much memory.
-_ONEDNN_SIZES = range(2**19, 2**24)
+_ONEDNN_SIZES = range(2**18, 2**24)
 # In float16, probabilities are scaled up so that small ones survive. The other factor's columns
 # are scaled to sum to half of that, so that no product can pass 2^15 and overflow.
 _HALF_SCALE = 256.0
@@ -63,15 +59,9 @@ class OutputLayer:
         return (narrow @ weight).to(errors.dtype) / _HALF_SCALE
 
 
-def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-
-
 class _OneDnnLogits(OutputLayer):
-    """torch gives float32 products to MKL, which on an AMD EPYC takes up to twice as long."""
-
     def logits(self, span: slice) -> Tensor:
-        return _onednn_linear(self._features[span], self._weight, self._bias)
+        return onednn.product(self._features[span], self._weight, self._bias)
 
 
 class _OneDnnLayer(_OneDnnLogits):
@@ -92,13 +82,12 @@ class _OneDnnLayer(_OneDnnLogits):
         self._transposed = self._weight.T.clone(memory_format=torch.contiguous_format)
 
     def _products(self, errors: Tensor, scale: Tensor, scaled: Tensor, earlier: Tensor) -> Tensor:
-        sums = _onednn_linear(torch.cat([scaled.T, scale[None]]), errors.T)
+        sums = onednn.product(torch.cat([scaled.T, scale[None]]), errors.T)
         self._sums = sums if self._sums is None else sums.add_(self._sums, alpha=float(earlier))
-        return _onednn_linear(errors, self._transposed)
+        return onednn.product(errors, self._transposed)
 
 
 def output_layer_for(features: Tensor, weight: Tensor, bias: Tensor | None) -> OutputLayer:
-    fits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() in _ONEDNN_SIZES
-    kind = _OneDnnLayer if get_cpu_capability() == "AVX512" else _OneDnnLogits
-    onednn = HAS_ONEDNN and fits and torch.backends.mkldnn.enabled
-    return (kind if onednn else OutputLayer)(features, weight, bias)
+    fits = weight.numel() in _ONEDNN_SIZES and onednn.can_take(weight)
+    kind = _OneDnnLayer if onednn.HAS_AVX512 else _OneDnnLogits
+    return (kind if fits else OutputLayer)(features, weight, bias)

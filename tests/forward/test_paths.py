@@ -1,6 +1,7 @@
 """The default path against --plain-path, which is fairseq's own layers, on whole models."""
 
 import functools
+from unittest import mock
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from alphadm_fairseq.forward import base, lstm
 from alphadm_fairseq.forward import transformer as own_transformer
 from alphadm_fairseq.forward.choice import path_for
+from alphadm_fairseq.kernels import onednn
 
 from ..commands import ALPHADM, DEVICES, LSTM, PROPOSALS, SGD, TRANSFORMER
 from ..in_process import batch, gradient, randomness, samples_for, trainer_for
@@ -89,6 +91,22 @@ def test_every_proposal_in_float32(tiny_data, proposal, model, device):
         got, expected = (step(trainer, batch(trainer, range(6)), p, device) for p in (False, True))
     assert expected["decoder.embed_tokens.weight"].norm() > 1e-3
     torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.skipif(not onednn.HAS_ONEDNN, reason="needs torch with MKL and oneDNN")
+@pytest.mark.parametrize("variant", ["transformer", "pre-norm-transformer"])
+def test_onednns_linear_layers_give_the_same(tiny_data, monkeypatch, variant):
+    monkeypatch.setattr(onednn, "_BEATS_MKL", True)
+    monkeypatch.setattr(onednn, "_FEWEST_PRODUCTS", 0)
+    monkeypatch.setattr(onednn, "product", product := mock.Mock(wraps=onednn.product))
+    trainer = trainer_for(tiny_data, *ALPHADM, *VARIANTS[variant], *SGD, "--dropout", "0")
+    got, expected = (step(trainer, batch(trainer, range(6)), plain) for plain in (False, True))
+    torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-4)
+    assert product.called
+    product.reset_mock()
+    with torch.autocast("cpu"):
+        step(trainer, batch(trainer, range(6)), False)
+    assert not product.called
 
 
 LSTM_DROPOUT = [*VARIANTS["projected"], "--decoder-dropout-in=0.2", "--encoder-dropout-in=0.4"]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from alphadm_fairseq.kernels import output_layer
+from alphadm_fairseq.kernels import onednn, output_layer
 from alphadm_fairseq.kernels.fused_loss import fused_loss
 from alphadm_fairseq.objective.divergence import divergences
 from alphadm_fairseq.objective.proposals.tilted import tilt
@@ -142,7 +142,7 @@ def test_a_label_whose_probability_underflows_keeps_its_loss():
     torch.testing.assert_close(results(fused, tensors, targets), expected, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.skipif(not output_layer.HAS_ONEDNN, reason="needs torch with MKL and oneDNN")
+@pytest.mark.skipif(not onednn.HAS_ONEDNN, reason="needs torch with MKL and oneDNN")
 @pytest.mark.parametrize("weighting", ["batch", "source"])
 @given(
     lengths=st.lists(st.integers(1, 9), min_size=1, max_size=4),
@@ -156,8 +156,8 @@ def test_onednns_products_give_the_same(weighting, lengths, words, size, chunk, 
     group = 1 if weighting == "batch" else 2
     tensors, targets = problem(2 * lengths, words, size, weighting, group, dtype=torch.float32)
     tensors = tensors[: 2 + has_bias]
-    patches = {"_ONEDNN_SIZES": range(10**6), "get_cpu_capability": lambda: cpu}
-    with mock.patch.multiple(output_layer, **patches), Watcher() as seen:
+    sizes = mock.patch.object(output_layer, "_ONEDNN_SIZES", range(10**6))
+    with sizes, mock.patch.object(onednn, "HAS_AVX512", cpu == "AVX512"), Watcher() as seen:
         got = results(fused, tensors, targets, chunk=chunk)
     assert (seen.products == 0) == (cpu == "AVX512")  # of torch's own
     torch.testing.assert_close(got, results(plain, tensors, targets), rtol=1e-4, atol=1e-4)
