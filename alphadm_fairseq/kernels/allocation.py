@@ -14,6 +14,10 @@ def keep_freed_memory() -> None:
 
     By default it returns them to the kernel, and every step faults their pages in again.
     """
+    # oneDNN and torch each keep kernels for 1,024 shapes, which split the freed blocks and can
+    # triple the heap. Shapes change with the batch, so only one step's are worth keeping.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
     tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not tuned:
         libc = ctypes.CDLL(None)
