@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import torch
 
+from alphadm_fairseq.kernels import onednn
+
 from . import corpus
 from .runs import OURS, STOCK, median, print_row, side_by_side, speed_with_range
 
@@ -55,12 +57,12 @@ GPU_UPDATES = 100
 
 
 def matrix_rate(device: str, dtype: torch.dtype) -> float:
-    """FLOP/s of the fastest of ten large square products."""
+    """FLOP/s of the fastest of ten large square products, by torch's library and by oneDNN."""
     size = 8192 if device == "cuda" else 2048
     matrix, times = torch.randn(size, size, device=device, dtype=dtype), []
-    for _ in range(10):
+    for product in 10 * [torch.mm, onednn.product][: 1 + onednn.can_take(matrix)]:
         start = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        product(matrix, matrix)[0, 0].item()
         times.append(time.perf_counter() - start)
     return 2 * size**3 / min(times)
 
