@@ -23,7 +23,7 @@ _FEWEST_PRODUCTS = 2**23  # Below, a new kernel for each shape costs more than i
 
 def can_take(weight: Tensor) -> bool:
     usable = HAS_ONEDNN and torch.backends.mkldnn.enabled and weight.is_cpu
-    return usable and compute_dtype(weight) == torch.float32
+    return bool(usable) and compute_dtype(weight) == torch.float32
 
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
