@@ -60,7 +60,10 @@ def matrix_rate(device: str, dtype: torch.dtype) -> float:
     """FLOP/s of the fastest of ten large square products, by torch's library and by oneDNN."""
     size = 8192 if device == "cuda" else 2048
     matrix, times = torch.randn(size, size, device=device, dtype=dtype), []
-    for product in 10 * [torch.mm, onednn.product][: 1 + onednn.can_take(matrix)]:
+    products: list[Callable[..., torch.Tensor]] = [torch.mm]
+    if onednn.can_take(matrix):
+        products.append(onednn.product)
+    for product in 10 * products:
         start = time.perf_counter()
         product(matrix, matrix)[0, 0].item()
         times.append(time.perf_counter() - start)

@@ -140,9 +140,8 @@ def _self_attention(part: Any, rows: _Rows, x: Tensor, **mask: Any) -> Tensor:
 
 
 def _cross_attention(part: Any, rows: _Rows, memory: Tensor, mask: Tensor, x: Tensor) -> Tensor:
-    queries = rows.padded(_project(x, part.q_proj)).view(
-        len(memory), -1, x.size(1)
-    )  # K rows as one
+    queries = rows.padded(_project(x, part.q_proj))
+    queries = queries.view(len(memory), -1, x.size(1))  # K rows as one
     projected = _project(memory.flatten(0, 1), part.k_proj, part.v_proj)
     keys, values = projected.unflatten(0, memory.shape[:2]).chunk(2, 2)
     return _attend(part, rows, queries, keys, values, attn_mask=mask)
