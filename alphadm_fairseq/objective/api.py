@@ -81,7 +81,7 @@ class AlphaDivergenceLoss(torch.nn.Module):
         logp_norm: n_i is the sentence's tokens (length), the batch's longest (width), or 1 (none).
         ignore_index: the label of positions that do not count.
         reduction: mean divides by Σ u_i · tokens_i; sentence_mean, the paper's, by Σ u_i.
-        consistency: with a second view, the weight of the divergence between the two. Try 1 to 5.
+        consistency: with a second view, the weight of the divergence between the two. Try 1 to 3.
         consistency_alpha: its α: 1 is KL(first ‖ second), 0 the reverse, and ½ is symmetric.
     """
 

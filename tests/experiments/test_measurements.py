@@ -9,6 +9,7 @@ import pytest
 
 from alphadm_fairseq.experiments import tables
 from alphadm_fairseq.experiments.findings import Findings
+from alphadm_fairseq.objective.presets import PRESETS
 
 from ..commands import ROOT, shared_data
 from ..corpora import alphadm
@@ -25,6 +26,11 @@ PREPARE = {
 
 def title(sweep):
     return f"{sweep.parent.name}/{sweep.name}"
+
+
+def searched():
+    rows = runpy.run_path(str(ROOT / "measurements/tables.py"))["search"]()
+    return {row["system"]: float(row["sacreBLEU"]) for row in rows}
 
 
 def test_the_published_tables_are_those_of_the_stored_results():
@@ -44,12 +50,18 @@ def test_the_readme_repeats_the_stored_means():
     readme = (ROOT / "README.md").read_text("utf-8")
     assert re.findall(r"[\d.]+ ± \d+\.\d+", readme) == figures
 
-    search = runpy.run_path(str(ROOT / "measurements/tables.py"))["search"]()
-    bleu = {row["system"]: float(row["sacreBLEU"]) for row in search}
+    bleu = searched()
     one_view = max(x for name, x in bleu.items() if name.startswith("one view"))
-    assert (
-        f"{bleu['two views']:.2f} sacreBLEU where label smoothing scores {one_view:.2f}" in readme
-    )
+    best = max(bleu.values())
+    assert f"{best:.2f} sacreBLEU where label smoothing scores {one_view:.2f}" in readme
+
+
+def test_the_recommended_preset_is_the_best_of_the_search():
+    bleu = searched()
+    config = (ROOT / "examples/transformer/search.toml").read_text("utf-8")
+    own = PRESETS["recommended"].items() - PRESETS["label-smoothing"].items()
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in sorted(own))
+    assert f'"{max(bleu, key=bleu.get)}".train = "{flags}"' in config
 
 
 @pytest.mark.parametrize("sweep", SWEEPS, ids=title)
