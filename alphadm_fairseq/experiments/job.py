@@ -46,7 +46,7 @@ class Job:
     scoring: Scoring
     training_inputs: list[Snapshot]
     decoding_inputs: list[Snapshot]
-    parent: Run | None  # whose best checkpoint it starts from
+    parent: Run | None  # whose scored model it starts from
     max_epoch: int  # 0 for no limit
     max_update: int
 
@@ -94,7 +94,7 @@ class Job:
     def _execute(self, runner: "_Runner") -> None:
         if not self.is_trained():
             if self.parent is not None:
-                _best_checkpoint(self.parent, self.sweep)
+                _checkpoint(self.parent, self.sweep, self.average)
             guard = TrainingGuard(self.training_inputs, self.folder)
             guard.start()
             runner.call(self.train_command, self.folder / "train.log", guard.check)
@@ -108,7 +108,7 @@ class Job:
             result.save(self.run.result_path(self.sweep))
 
     def _result_so_far(self) -> Result:
-        checkpoint = peek(_best_checkpoint(self.run, self.sweep))
+        checkpoint = peek(_checkpoint(self.run, self.sweep))
         lines, earlier = logs.lines_of(self.folder / "train.log"), self.run.result(self.sweep)
         stored = self.run.stored_result(self.sweep)
         return Result(
@@ -137,8 +137,8 @@ def scored_checkpoint(folder: Path, average: int) -> Path:
     return folder / (f"average{average}.pt" if average else "checkpoint_best.pt")
 
 
-def _best_checkpoint(run: Run, sweep: Path) -> Path:
-    path = run.folder(sweep) / "checkpoint_best.pt"
+def _checkpoint(run: Run, sweep: Path, average: int = 0) -> Path:
+    path = scored_checkpoint(run.folder(sweep), average)
     if not path.is_file():
         raise UserError(
             f"{path} is missing; restore it, or to train it again remove {run.folder(sweep)} "

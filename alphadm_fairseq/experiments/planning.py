@@ -125,19 +125,18 @@ class _Planner:
             if not Path(name).is_file():
                 raise UserError(f"there is no checkpoint {name} to start from")
 
-    def _best(self, run: Run) -> str:
-        return _argument(run.folder(self.sweep) / "checkpoint_best.pt")
+    def _model(self, run: Run) -> str:
+        return _argument(scored_checkpoint(run.folder(self.sweep), self.config.average))
 
     def _train_command(self, system: System, run: Run, parent: Run | None) -> list[str]:
         config = self.config
         command = ["fairseq-train", _argument(config.data), *_TRAINING, *config.train]
-        start = ["--finetune-from-model", self._best(parent)] if parent else []
+        start = ["--finetune-from-model", self._model(parent)] if parent else []
         own = ["--seed", str(run.seed), "--save-dir", _argument(run.folder(self.sweep))]
         return [*command, *system.flags, *start, *own, "--log-format", "json"]
 
     def _generate_command(self, flags: Sequence[str], run: Run) -> list[str]:
-        path = _argument(scored_checkpoint(run.folder(self.sweep), self.config.average))
-        return ["fairseq-generate", _argument(self.config.data), *flags, "--path", path]
+        return ["fairseq-generate", _argument(self.config.data), *flags, "--path", self._model(run)]
 
     def _check_decoding(self, *flags: str) -> Snapshot:
         """Returns the files that the flags name."""
@@ -167,6 +166,8 @@ class _Planner:
         inputs, runs, settings = [x.digest for x in training], [], settings_of(args)
         if settings and settings.preset:  # whose values a later release may change
             inputs.append(settings.as_flags())
+        if system.start_from and config.average:
+            inputs.append(f"from the mean of {config.average}")
         steps = {x: y for x in ("average", "tune_lenpen") if (y := getattr(config, x))}
         scored = _digest(as_table(flags) | steps, *(x.digest for x in decoding))
         scoring = self._scoring(args)

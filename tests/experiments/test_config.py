@@ -150,6 +150,16 @@ def test_a_runs_name_changes_with_what_its_weights_depend_on_and_nothing_else(tm
     assert len({first, *others}) == 8
 
 
+def test_a_run_starts_from_the_model_that_is_scored(tmp_path):
+    systems, folders = SYSTEMS + "[systems.rl]\nstart_from = 'ml'\n", set()
+    for average in (0, 1, 2):
+        printed = dry_run(write_config(tmp_path, DATA, systems, average=average))
+        (_, child), (scored, _) = (commands(printed, f"fairseq-{x}") for x in ("train", "generate"))
+        assert value(child, "--finetune-from-model") == value(scored, "--path")
+        folders.add(value(child, "--save-dir"))
+    assert len(folders) == 3
+
+
 @pytest.mark.parametrize(
     ("name", "piece", "flags"),
     [
