@@ -1,96 +1,107 @@
-"""Writes the published tables from the stored results: python measurements/tables.py
+"""Scores the stored translations again, and writes the published tables and figure.
 
-In a page, the table under a line such as ``<!-- table: rl -->`` is replaced.
+Usage: python measurements/tables.py CORPORA    (measurements/README.md says what that folder holds)
+
+In a page, the table under a line such as ``<!-- table: transformer/search valid -->`` is replaced.
 """
 
-import json
+import functools
 import re
+import statistics
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
-from alphadm_fairseq.experiments import markup, tables
-from alphadm_fairseq.experiments.findings import TOKENIZED, Findings
+from sacrebleu.metrics import BLEU, CHRF
+
+from alphadm_fairseq.experiments import plots
+from alphadm_fairseq.experiments.comparison import difference
+from alphadm_fairseq.experiments.findings import Findings
+from alphadm_fairseq.experiments.markup import markdown
+from alphadm_fairseq.experiments.records import Plan, Result
+from alphadm_fairseq.text.reader import Text
+from alphadm_fairseq.text.significance import paired_p
 
 HERE = Path(__file__).resolve().parent
-TABLE, PART = HERE / "multi30k/table", HERE / "iwslt14/part"
-BEAM = 10
-
-Rows = list[dict[str, str]]
-
-
-def means(sweep: Path) -> Rows:
-    """On each split that the sweep scores."""
-    rows: dict[str, dict[str, str]] = {}
-    for split in reversed(Findings(sweep, None).plan.splits):
-        for row in tables.means(Findings(sweep, split)).rows:
-            named = {x.replace(TOKENIZED, split): y for x, y in row.items()}
-            rows.setdefault(row["system"], {}).update(named)
-    return list(rows.values())
+PAGES = [HERE.parent / "README.md", HERE.parent / "docs/results.md", HERE / "README.md"]
+METRICS = {"sacreBLEU": BLEU(lowercase=True), "chrF": CHRF(lowercase=True)}
+FIGURE = HERE / "transformer/seeds"
 
 
-def headline() -> Rows:
-    """The systems with several seeds, and how they differ from each baseline."""
-    found = Findings(TABLE, "test")
-    blank = {f"against {baseline.name}": "" for baseline in found.baselines}
-    rows = {
-        system.name: {"system": system.name, "BLEU": row[f"{TOKENIZED}, beam {BEAM}"], **blank}
-        for system, row in zip(found.systems, tables.means(found).rows, strict=True)
-        if len(found.results(system)) > 1
-    }
-    for row in tables.differences(found, TOKENIZED).rows:
-        if row["beam"] == str(BEAM) and row["system"] in rows:
-            shown = f"{row[f'difference in {TOKENIZED}']} ({row['95% interval']})"
-            rows[row["system"]][f"against {row['baseline']}"] = shown
-    return list(rows.values())
+class Scored(NamedTuple):
+    result: Result
+    lines: list[str]
+    truths: list[str]
+    scores: dict[str, float]
 
 
-def search() -> Rows:
-    """The settings that have been run."""
-    found = Findings(HERE / "transformer/search", "valid")
-    rows = zip(found.systems, tables.means(found).rows, strict=True)
-    return [
-        {name.removesuffix(", beam 5"): x for name, x in row.items() if name != "seeds"}
-        for system, row in rows
-        if found.results(system)
-    ]
+Runs = dict[int, Scored]  # by seed
 
 
-def rl_gains() -> Rows:
-    """Each fine-tuned run beside the run that it started from."""
-    found, rows = Findings(TABLE, "test"), []
-    for system in found.systems:
-        for result in found.results(system):
-            command = result.train_command
-            if "--finetune-from-model" not in command:
-                continue
-            start = Path(command[command.index("--finetune-from-model") + 1]).parent.name
-            stored = json.loads((HERE / f"multi30k/before-rl/{start}.json").read_bytes())
-            old, new = (x["test"][str(BEAM)] for x in (stored["scores"], result.scores))
-            row = {"system": system.name, "seed": str(result.seed)}
-            row |= {"before": f"{old['score']:.2f}", "after": f"{new['score']:.2f}"}
-            row["gain"] = f"{new['score'] - old['score']:+.2f}".replace("-", "−")
-            row["brevity penalty"] = " to ".join(f"{x['brevity_penalty']:.3f}" for x in (old, new))
-            rows.append(row)
-    return rows
+def scored(corpora: Path, sweep: Path, split: str) -> dict[str, Runs]:
+    plan, truths = Plan.load(sweep), list(Text(corpora / f"multi30k/raw/{split}.en"))
+    systems: dict[str, Runs] = {}
+    for system in plan.systems:
+        for run in system.runs:
+            if result := run.result(sweep):
+                lines = list(Text(run.translations(sweep, split, plan.beams[0]).plain))
+                scores = {x: y.corpus_score(lines, [truths]).score for x, y in METRICS.items()}
+                systems.setdefault(system.name, {})[run.seed] = Scored(
+                    result, lines, truths, scores
+                )
+    return systems
 
 
-def _filled(match: re.Match[str]) -> str:
-    special = {"headline": headline, "rl": rl_gains, "search": search}.get(match[2])
-    return f"{match[1]}\n\n{markup.markdown(special() if special else means(HERE / match[2]))}"
+def _spread(numbers: list[float]) -> str:
+    deviation = f" ± {statistics.stdev(numbers):.2f}" if numbers[1:] else ""
+    return f"{statistics.mean(numbers):.2f}{deviation}"
 
 
-def pages() -> dict[Path, str]:
-    """What each generated file should hold."""
-    texts = {
-        path: re.sub(
-            r"(<!-- table: (\S+) -->)\n(?:\n(?:\|.*\n)+)?", _filled, path.read_text("utf-8")
-        )
-        for path in (HERE.parent / "docs/results.md", HERE / "README.md")
-    }
-    for sweep in (TABLE, PART):
-        texts[sweep / "runs.md"] = markup.markdown(tables.runs(Findings(sweep, None)).rows)
-    return texts
+def _against(runs: Runs, baseline: Runs) -> tuple[str, str]:
+    """The gain in sacreBLEU over the baseline's runs of the same seeds, and their largest p."""
+    pairs = [(run, baseline[seed]) for seed, run in runs.items() if seed in baseline]
+    gain, interval = difference(*([x[side].scores["sacreBLEU"] for x in pairs] for side in (0, 1)))
+    text = f"{gain:+.2f}" + (" ({:+.2f} to {:+.2f})".format(*interval) if interval else "")
+    p = max(paired_p([b.lines, a.lines], a.truths, METRICS["sacreBLEU"])[0] for a, b in pairs)
+    return text.replace("-", "−"), f"{p:.3f}"
+
+
+def _health(run: Scored) -> dict[str, str]:
+    """The translations' length over the references', and the last validation's figures."""
+    ratio = METRICS["sacreBLEU"].corpus_score(run.lines, [run.truths]).ratio
+    curves = run.result.curves["valid"]
+    cells = {"length": f"{ratio:.3f}", "perplexity": f"{curves['ppl'][-1]:.2f}"}
+    return cells | ({"reward": f"{curves['reward'][-1]:.3f}"} if "reward" in curves else {})
+
+
+@functools.cache
+def table(corpora: Path, name: str, split: str) -> str:
+    """Each system against the sweep's first baseline."""
+    rows, systems = [], scored(corpora, HERE / name, split)
+    baseline = systems[Plan.load(HERE / name).baselines[0]]
+    for system, runs in systems.items():
+        row = {"system": system} | ({"seeds": str(len(runs))} if len(baseline) > 1 else {})
+        row |= {metric: _spread([x.scores[metric] for x in runs.values()]) for metric in METRICS}
+        row["gain"], row["p"] = ("", "") if runs is baseline else _against(runs, baseline)
+        row["minutes"] = f"{statistics.mean(x.result.seconds for x in runs.values()) / 60:.0f}"
+        rows.append(row | (_health(runs[1]) if split == "valid" else {}))
+    blank = dict.fromkeys(max(rows, key=len), "")
+    return markdown([blank | row for row in rows])
+
+
+def pages(corpora: Path) -> dict[Path, str]:
+    """What each page should hold."""
+
+    def filled(match: re.Match[str]) -> str:
+        return f"{match[1]}\n\n{table(corpora, match[2], match[3])}"
+
+    marker = r"(<!-- table: (\S+) (\S+) -->)\n(?:\n(?:\|.*\n)+)?"
+    return {page: re.sub(marker, filled, page.read_text("utf-8")) for page in PAGES}
 
 
 if __name__ == "__main__":
-    for page, text in pages().items():
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    for page, text in pages(Path(sys.argv[1])).items():
         page.write_text(text, "utf-8")
+    plots.save(plots.curves(Findings(FIGURE, None)), FIGURE / "curves.png")

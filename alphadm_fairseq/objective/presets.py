@@ -5,7 +5,7 @@ from typing import Any
 _LABEL_SMOOTHING = {"alpha": 0.0, "max_edit_ratio": 0.0, "label_smoothing": 0.1}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "recommended": {**_LABEL_SMOOTHING, "consistency": 1.5},  # docs/results.md says why
+    "recommended": {**_LABEL_SMOOTHING, "consistency": 1.5},  # from measurements/README.md
     "label-smoothing": _LABEL_SMOOTHING,
     "r-drop": {  # Liang et al. 2021
         **_LABEL_SMOOTHING,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Trains a half-size model on Multi30k for ten epochs, and scores its last checkpoint at beam 5.
-# DATA is from `alphadm prepare --tokenized`; see docs/results.md.
+# DATA is from `alphadm prepare`, as for the paper's comparison in docs/results.md.
 # Usage: run.sh DATA SAVE_DIR [FLAGS OF fairseq-train]
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "${BASH_SOURCE[0]}")/../iwslt14/common.sh"
