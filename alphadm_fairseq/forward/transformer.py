@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from fairseq.modules import transformer_layer
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from ..kernels.dropout import dropout
@@ -23,6 +24,8 @@ _LAYERS = (
 )
 _EXTRAS = "quant_noise cross_self_attention c_attn attn_ln ffn_layernorm w_resid".split()
 _MOST_PADDING = 0.1  # Below this share, leaving padding out costs more in copies than it saves.
+# Not cuDNN's, which compiles a kernel for each new shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class TransformerPath(FusedPath):
@@ -34,6 +37,7 @@ class TransformerPath(FusedPath):
     def output_layer(self) -> tuple[Tensor, Tensor | None] | None:
         return linear_parts(self.model.decoder.output_projection)
 
+    @sdpa_kernel(_ATTENTION)
     def features(self, source: Source, inputs: Tensor, host_mask: Tensor) -> Tensor:
         encoder, decoder = self.model.encoder, self.model.decoder
         if self._is_usual and host_mask[:, 0].all():  # so the targets are padded on the right
