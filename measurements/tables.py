@@ -3,6 +3,7 @@
 Usage: python measurements/tables.py CORPORA    (measurements/README.md says what that folder holds)
 
 In a page, the table under a line such as ``<!-- table: transformer/search valid -->`` is replaced.
+If a system's name follows the split, the table has only that system and the baseline.
 """
 
 import functools
@@ -58,9 +59,11 @@ def _spread(numbers: list[float]) -> str:
 
 
 def _against(runs: Runs, baseline: Runs) -> tuple[str, str]:
-    """The gain in sacreBLEU over the baseline's runs of the same seeds, and their largest p."""
-    pairs = [(run, baseline[seed]) for seed, run in runs.items() if seed in baseline]
-    gain, interval = difference(*([x[side].scores["sacreBLEU"] for x in pairs] for side in (0, 1)))
+    """The gain in mean sacreBLEU, and the largest p of the baseline's seeds. Each of those meets
+    the system's same seed or else its first, so that one weak baseline run cannot make a gain."""
+    pairs = [(runs.get(seed, runs[1]), run) for seed, run in baseline.items()]
+    sides = ([run.scores["sacreBLEU"] for run in side.values()] for side in (runs, baseline))
+    gain, interval = difference(*sides)
     text = f"{gain:+.2f}" + (" ({:+.2f} to {:+.2f})".format(*interval) if interval else "")
     p = max(paired_p([b.lines, a.lines], a.truths, METRICS["sacreBLEU"])[0] for a, b in pairs)
     return text.replace("-", "−"), f"{p:.3f}"
@@ -75,11 +78,13 @@ def _health(run: Scored) -> dict[str, str]:
 
 
 @functools.cache
-def table(corpora: Path, name: str, split: str) -> str:
+def table(corpora: Path, name: str, split: str, only: str | None = None) -> str:
     """Each system against the sweep's first baseline."""
     rows, systems = [], scored(corpora, HERE / name, split)
     baseline = systems[Plan.load(HERE / name).baselines[0]]
     for system, runs in systems.items():
+        if only not in (None, system) and runs is not baseline:
+            continue
         row = {"system": system} | ({"seeds": str(len(runs))} if len(baseline) > 1 else {})
         row |= {metric: _spread([x.scores[metric] for x in runs.values()]) for metric in METRICS}
         row["gain"], row["p"] = ("", "") if runs is baseline else _against(runs, baseline)
@@ -93,9 +98,9 @@ def pages(corpora: Path) -> dict[Path, str]:
     """What each page should hold."""
 
     def filled(match: re.Match[str]) -> str:
-        return f"{match[1]}\n\n{table(corpora, match[2], match[3])}"
+        return f"{match[1]}\n\n{table(corpora, match[2], match[3], match[4])}"
 
-    marker = r"(<!-- table: (\S+) (\S+) -->)\n(?:\n(?:\|.*\n)+)?"
+    marker = r"(<!-- table: (\S+) (\S+)(?: (.+))? -->)\n(?:\n(?:\|.*\n)+)?"
     return {page: re.sub(marker, filled, page.read_text("utf-8")) for page in PAGES}
 
 
