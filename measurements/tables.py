@@ -1,6 +1,6 @@
 """Scores the stored translations again, and writes the published tables and figure.
 
-Usage: python measurements/tables.py CORPORA    (measurements/README.md says what that folder holds)
+Usage: python measurements/tables.py CORPORA    (docs/results.md says what that folder holds)
 
 In a page, the table under a line such as ``<!-- table: transformer/search valid -->`` is replaced.
 If a system's name follows the split, the table has only that system and the baseline.
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU, CHRF
+from sacremoses import MosesDetokenizer
 
 from alphadm_fairseq.experiments import plots
 from alphadm_fairseq.experiments.comparison import difference
@@ -27,6 +28,8 @@ HERE = Path(__file__).resolve().parent
 PAGES = [HERE.parent / "README.md", HERE.parent / "docs/results.md", HERE / "README.md"]
 METRICS = {"sacreBLEU": BLEU(lowercase=True), "chrF": CHRF(lowercase=True)}
 FIGURE = HERE / "transformer/seeds"
+TALKS = HERE / "iwslt14/transformer"  # Its text comes tokenised.
+REFERENCES = {HERE / "multi30k/en-de": "multi30k/raw/{}.de", TALKS: "iwslt14/tok/{}.en"}
 
 
 class Scored(NamedTuple):
@@ -40,12 +43,17 @@ Runs = dict[int, Scored]  # by seed
 
 
 def scored(corpora: Path, sweep: Path, split: str) -> dict[str, Runs]:
-    plan, truths = Plan.load(sweep), list(Text(corpora / f"multi30k/raw/{split}.en"))
+    def read(path: Path) -> list[str]:
+        detokenize = MosesDetokenizer("en").detokenize
+        return [detokenize(x.split()) if sweep == TALKS else x for x in Text(path)]
+
+    plan = Plan.load(sweep)
+    truths = read(corpora / REFERENCES.get(sweep, "multi30k/raw/{}.en").format(split))
     systems: dict[str, Runs] = {}
     for system in plan.systems:
         for run in system.runs:
             if result := run.result(sweep):
-                lines = list(Text(run.translations(sweep, split, plan.beams[0]).plain))
+                lines = read(run.translations(sweep, split, plan.beams[0]).plain)
                 scores = {x: y.corpus_score(lines, [truths]).score for x, y in METRICS.items()}
                 systems.setdefault(system.name, {})[run.seed] = Scored(
                     result, lines, truths, scores
