@@ -3,7 +3,7 @@
 Usage: python measurements/tables.py CORPORA    (docs/results.md says what that folder holds)
 
 In a page, the table under a line such as ``<!-- table: transformer/search valid -->`` is replaced.
-If a system's name follows the split, the table has only that system and the baseline.
+If systems' names follow the split, joined by `` + ``, the table has only those and the baseline.
 """
 
 import functools
@@ -91,7 +91,7 @@ def table(corpora: Path, name: str, split: str, only: str | None = None) -> str:
     rows, systems = [], scored(corpora, HERE / name, split)
     baseline = systems[Plan.load(HERE / name).baselines[0]]
     for system, runs in systems.items():
-        if only not in (None, system) and runs is not baseline:
+        if only and system not in only.split(" + ") and runs is not baseline:
             continue
         row = {"system": system} | ({"seeds": str(len(runs))} if len(baseline) > 1 else {})
         row |= {metric: _spread([x.scores[metric] for x in runs.values()]) for metric in METRICS}
