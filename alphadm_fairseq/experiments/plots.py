@@ -3,7 +3,6 @@
 import itertools
 import math
 import statistics
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -59,7 +58,7 @@ def _panels(count: int, same_range: bool = False) -> tuple[Figure, Iterable[Any]
 
 
 def _families(found: Findings) -> dict[str, list[PlannedSystem]]:
-    """Systems that differ in α alone, under the name of the table that has most of them."""
+    """Systems that differ in α alone, under the names of their tables in the config."""
     groups: dict[str, dict[float, PlannedSystem]] = {}
     for system in found.systems:
         if system.alpha is not None and found.results(system):
@@ -69,8 +68,8 @@ def _families(found: Findings) -> dict[str, list[PlannedSystem]]:
     families = {}
     for members in groups.values():
         if len(members) > 1:
-            ((name, _),) = Counter(x.table for x in members.values()).most_common(1)
             ordered = [members[alpha] for alpha in sorted(members)]
+            name = " and ".join(dict.fromkeys(x.table for x in ordered))
             families[ordered[0].name if name in families else name] = ordered
     return families
 

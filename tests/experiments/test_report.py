@@ -12,7 +12,7 @@ from alphadm_fairseq.experiments import plots, tables
 from alphadm_fairseq.experiments.findings import TOKENIZED, Findings
 from alphadm_fairseq.text import significance
 
-from ..commands import run
+from ..commands import ROOT, run
 from ..corpora import alphadm, error_line, write_lines
 from ..sweeps import made_up_sweep
 
@@ -138,6 +138,11 @@ def test_figure_2_has_a_dot_a_seed_a_line_a_family_and_level_baselines(tmp_path)
     (band,) = panel.patches
     assert (band.get_y(), band.get_height()) == (27, 1)
     assert [text.get_text().split(":")[0] for text in figure.legends[0].texts] == ["fixed", "ml"]
+
+
+def test_a_line_of_figure_2_is_named_after_every_system_on_it():
+    figure = plots.bleu_against_alpha(Findings(ROOT / "measurements/multi30k/table", None))
+    assert figure.legends[0].texts[0].get_text().startswith("RAML and α-DM:")
 
 
 def test_a_systems_name_stays_text(tmp_path):
