@@ -86,18 +86,24 @@ def _health(run: Scored) -> dict[str, str]:
 
 
 @functools.cache
-def table(corpora: Path, name: str, split: str, only: str | None = None) -> str:
+def _rows(corpora: Path, sweep: Path, split: str) -> list[dict[str, str]]:
     """Each system against the sweep's first baseline."""
-    rows, systems = [], scored(corpora, HERE / name, split)
-    baseline = systems[Plan.load(HERE / name).baselines[0]]
+    rows, systems = [], scored(corpora, sweep, split)
+    baseline = systems[Plan.load(sweep).baselines[0]]
     for system, runs in systems.items():
-        if only and system not in only.split(" + ") and runs is not baseline:
-            continue
         row = {"system": system} | ({"seeds": str(len(runs))} if len(baseline) > 1 else {})
         row |= {metric: _spread([x.scores[metric] for x in runs.values()]) for metric in METRICS}
         row["gain"], row["p"] = ("", "") if runs is baseline else _against(runs, baseline)
         row["minutes"] = f"{statistics.mean(x.result.seconds for x in runs.values()) / 60:.0f}"
         rows.append(row | (_health(runs[1]) if split == "valid" else {}))
+    return rows
+
+
+def table(corpora: Path, name: str, split: str, only: str | None = None) -> str:
+    rows = _rows(corpora, HERE / name, split)
+    if only:
+        shown = [Plan.load(HERE / name).baselines[0], *only.split(" + ")]
+        rows = [row for row in rows if row["system"] in shown]
     blank = dict.fromkeys(max(rows, key=len), "")
     return markdown([blank | row for row in rows])
 
